@@ -1,8 +1,9 @@
-common:
-  platform_allow: native_sim
+# Twister adds a scenario's platform_allow to a common one, so each scenario has its own.
 tests:
-  pqmqtt.unit: {}
+  pqmqtt.unit:
+    platform_allow: native_sim
   pqmqtt.unit.pqclean:
+    platform_allow: native_sim
     extra_configs:
       - CONFIG_PQCRYPTO_BACKEND_PQCLEAN=y
   pqmqtt.unit.verify_only:
@@ -13,4 +14,3 @@ tests:
   pqmqtt.unit.cortex_m4:
     build_only: true
     platform_allow: mps2/an386
-    platform_exclude: native_sim

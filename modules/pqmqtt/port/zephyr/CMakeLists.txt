@@ -50,7 +50,10 @@ if(CONFIG_MBEDTLS_BUILTIN)
   if(CONFIG_ARMV6_M_ARMV8_M_BASELINE)
     list(APPEND options -DMBEDTLS_NO_64BIT_MULTIPLICATION)
   endif()
-  set_source_files_properties(${library}/chacha20.c ${library}/poly1305.c
-    TARGET_DIRECTORY mbedTLSCrypto PROPERTIES COMPILE_OPTIONS "${options}"
+  # Zephyr may read the mbedtls module after this one, so wait until it has read them all.
+  cmake_language(EVAL CODE "
+    cmake_language(DEFER DIRECTORY [[${CMAKE_SOURCE_DIR}]] CALL
+      set_source_files_properties [[${library}/chacha20.c]] [[${library}/poly1305.c]]
+      DIRECTORY [[${ZEPHYR_MBEDTLS_CMAKE_DIR}]] PROPERTIES COMPILE_OPTIONS [[${options}]])"
   )
 endif()
