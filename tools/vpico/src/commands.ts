@@ -1,4 +1,4 @@
-/** The control channel's commands, `run` aside. docs/virtual-pico.md describes them. */
+/** The control channel's commands, `run` aside. docs/virtual-pico.md and virtual-modem.md list them. */
 
 import { Board } from './board.js';
 import { Bridge } from './bridge.js';
@@ -25,6 +25,11 @@ export class Arguments {
   number(name: string, fallback?: number, lowest = 0): number {
     const valid = (value: unknown): boolean => typeof value === 'number' && value >= lowest;
     return this.take(name, fallback, valid, `a number from ${lowest} up`);
+  }
+
+  count(name: string): number {
+    const valid = (value: unknown): boolean => Number.isInteger(value) && (value as number) >= 0;
+    return this.take<number>(name, undefined, valid, 'a whole number from 0 up');
   }
 
   flag(name: string, fallback?: boolean): boolean {
@@ -67,7 +72,10 @@ export function modemCommands(modem: Modem, bridge: Bridge): Commands {
       const how = given.choice('how', HANGS, 'silent');
       modem.faults.failThen = () => modem.hang(how);
     },
-    'lose-bytes': (given) => (modem.faults.loseBytes = given.number('count')),
+    'lose-bytes': (given) => (modem.faults.loseBytes = given.count('count')),
+    lossy: (given) => {
+      modem.faults.lossy = { above: given.number('above'), count: given.count('count') };
+    },
     interleave: (given) => (modem.faults.interleave = given.flag('on', true)),
     swallow: () => bridge.pipes.forEach((pipe) => (pipe.swallowing = true)),
     'peer-close': () => bridge.pipes.forEach((pipe) => pipe.end()),
@@ -127,11 +135,8 @@ function probes(board: Board): Commands {
   const status = (): Fields => ({
     pc: board.chip?.bus.core.PC ?? 0,
     cycles: board.chip?.cpu.cycles ?? 0,
-    links: modem.tcp.openLinks,
-    joined: modem.wifi.joined,
-    modem_baud: modem.baud,
     lost_bytes: board.lostBytes,
-    delays_ms: modem.delays,
+    ...modem.status(),
   });
   return {
     status: () => board.emit('status', status()),

@@ -72,7 +72,7 @@ export class AvrBoard implements Machine {
       'power-cut': () => simulator.tell('reset', 1),
       noise: (given) => simulator.tell('noise', Number(given.flag('on'))),
       jam: () => simulator.tell('jam'),
-      status: () => this.emit('status', this.status),
+      status: () => this.emit('status', { ...this.status, ...this.modem.status() }),
     };
   }
 

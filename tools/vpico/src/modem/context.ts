@@ -10,18 +10,39 @@ export const DEFAULT_DELAYS = {
   boot: 400,
   /** From a command's last byte to its answer, the `>` of a send included. */
   command: 1,
-  /** From a send's last byte to `SEND OK`. */
+  /** To `SEND OK`, from when TCP has taken a send (version 2) or had it acknowledged (1). */
   send: 3,
   /** From `AT+CWJAP` to `WIFI CONNECTED`, and from there to `WIFI GOT IP`. */
   join: 1500,
   dhcp: 500,
   /** The network's round trip, added to whatever comes from the peer. */
   network: 4,
+  /** How long the peer puts off an acknowledgement. This is Linux's least. */
+  ack: 40,
+  /** Between the beacons for which a sleeping modem wakes: the usual 100 units of 1,024 µs. */
+  beacon: 102.4,
+  /** How long TCP resends to a peer that acknowledges nothing. */
+  resend: 120_000,
 };
 export type Delays = typeof DEFAULT_DELAYS;
 
+/** What the modem keeps in its own flash. */
+export interface Stored {
+  baud: number;
+  mode: number;
+  autoConnect: boolean;
+  network?: Credentials;
+}
+
+export interface Credentials {
+  ssid: string;
+  password: string;
+}
+
 export interface Context {
   readonly dialect: Dialect;
+  readonly delays: Delays;
+  readonly stored: Stored;
   /** Cancelled when the modem resets. */
   readonly timers: Timers;
   readonly emit: Emit;
@@ -31,6 +52,8 @@ export interface Context {
 }
 
 export interface Connection {
+  /** Nothing reaches the peer any more, so nothing is acknowledged. */
+  readonly swallowing: boolean;
   /** `times` says when each byte reached the modem. */
   write(data: Uint8Array, times: number[]): void;
   close(): void;

@@ -38,34 +38,78 @@ export function within(value: Parameter, low: number, high: number): value is nu
 }
 
 export interface Dialect {
+  /** The answer to `AT+GMR`, as modules print it. */
   version: string;
-  /** The suffix of the Wi-Fi commands that leave the modem's own flash alone. */
-  current: string;
-  lowestMode: number;
-  joinFailed: string;
-  prompt: string;
-  /** Bytes of a link that passive mode holds before the TCP window closes. */
+  /** Matches the commands that only other versions have. */
+  lacks: RegExp;
+  /** Version 1 is built on the NONOS SDK, and version 2 on FreeRTOS and lwIP's sockets. */
+  nonos: boolean;
+  /** What follows the signal's strength in the answer to `AT+CWJAP?`. */
+  joinDetails: string;
+  /** TCP's largest segment, its receive window and its send buffer, in bytes. */
+  segment: number;
   window: number;
-  dataHeader: (length: number) => string;
+  sendBuffer: number;
 }
+
+const lines = (...texts: string[]): string => texts.map((text) => `${text}\r\n`).join('');
+
+const PUSHING = {
+  lacks: /^\+(SYSSTORE|CIPTCPOPT|CIPRECV)/,
+  nonos: true,
+  joinDetails: '',
+  segment: 1460,
+  window: 2920,
+  sendBuffer: 2920,
+};
 
 export const DIALECTS: Record<string, Dialect> = {
   '2': {
-    version: '2.2.0.0',
-    current: '',
-    lowestMode: 0,
-    joinFailed: ERROR,
-    prompt: `${OK}\r\n>`,
-    window: 5744,
-    dataHeader: (length) => `+CIPRECVDATA:${length},`,
+    version: lines(
+      'AT version:2.2.0.0(s-b097cdf - ESP8266 - Jun 17 2021 12:58:29)',
+      'SDK version:v3.4-22-g967752e2',
+      'compile time(6800286):Jul 11 2021 11:09:32',
+      'Bin version:2.2.0(ESP8266_1MB)',
+      '',
+      'OK',
+    ),
+    lacks: /^\+(C[A-Z]+_(CUR|DEF)|UART=)/,
+    nonos: false,
+    joinDetails: ',0,1,3,0,0',
+    segment: 1440,
+    window: 5760,
+    sendBuffer: 2880,
   },
   '1.7': {
-    version: '1.7.5.0',
-    current: '_CUR',
-    lowestMode: 1,
-    joinFailed: '\r\nFAIL\r\n',
-    prompt: `${OK}> `,
-    window: 2920,
-    dataHeader: (length) => `+CIPRECVDATA,${length}:`,
+    ...PUSHING,
+    version: lines(
+      'AT version:1.7.5.0(Oct 20 2021 19:14:04)',
+      'SDK version:3.0.5(b29dcd3)',
+      'compile time:Oct 20 2021 20:13:50',
+      'Bin version(Wroom 02):1.7.5',
+      'OK',
+    ),
+    lacks: /^\+(SYSSTORE|CIPTCPOPT)/,
+    joinDetails: ',0',
+  },
+  '1.6': {
+    ...PUSHING,
+    version: lines(
+      'AT version:1.6.2.0(Apr 13 2018 11:10:59)',
+      'SDK version:2.2.1(6ab97e9)',
+      'compile time:Jun  7 2018 19:34:26',
+      'Bin version(Wroom 02):1.6.2',
+      'OK',
+    ),
+  },
+  '1.5': {
+    ...PUSHING,
+    version: lines(
+      'AT version:1.5.0.0(Oct 24 2017 12:03:18)',
+      'SDK version:2.1.0(ace2d95)',
+      'compile time:Oct 24 2017 15:48:02',
+      'Bin version(Wroom 02):1.5.1',
+      'OK',
+    ),
   },
 };
