@@ -5,7 +5,7 @@ manifest:
   self:
     path: pqmqtt
 
-  group-filter: [-stm32]
+  group-filter: [-infineon, -stm32]
 
   projects:
     - name: zephyr
@@ -18,10 +18,20 @@ manifest:
           - hal_rpi_pico # RP2040 drivers and the second-stage boot loader
           - mbedtls # ChaCha20-Poly1305, HKDF and X25519
 
-    # Drivers for stm32f4_disco, the Cortex-M4 board. They are large, so they wait to be asked for.
+    # These two are large, so they wait to be asked for. An imported project cannot be given a group,
+    # so each repeats the revision in Zephyr's manifest. Move them with Zephyr.
+
+    # The driver for the Pico W's own Wi-Fi.
+    - name: hal_infineon
+      url: https://github.com/zephyrproject-rtos/hal_infineon
+      revision: 1030915af885cffc8cedc49a62291dd279a9e81e
+      path: modules/hal/infineon
+      groups: [infineon]
+
+    # Drivers for stm32f4_disco, the Cortex-M4 board.
     - name: hal_stm32
       url: https://github.com/zephyrproject-rtos/hal_stm32
-      revision: 468e5ad450a75d4baa3eed80e4f77a7700b71203
+      revision: 1e753266ddfb4b07a8a0b1ec566e9637ea45d5ef
       path: modules/hal/stm32
       groups: [stm32]
 
