@@ -74,9 +74,13 @@ soak: setup ## Run the long fault tests and print their counts; SUITE=NAME picks
 load: setup ## Load the subscriber with simulated devices, and print each figure beside its baseline
 	@$(PY) -m tools.load $(ARGS)
 
-workspace: $(PYTHON_READY) ## Make the parent folder a west workspace, and download Zephyr into it
+workspace: $(PYTHON_READY) ## Make the parent folder a west workspace, and download Zephyr into it; WITH=infineon or stm32 adds drivers
 	test -d ../.west || west init -l .
-	west update --narrow
+	@for group in $(WITH); do \
+		filter=$$(west config manifest.group-filter 2>/dev/null); \
+		west config manifest.group-filter -- "$${filter:+$$filter,}+$$group"; \
+	done
+	west update --narrow --fetch-opt=--depth=1
 
 clean: ## Remove build output
 	rm -rf build
