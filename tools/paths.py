@@ -1,5 +1,6 @@
 """Where things are: the checkout, the Zephyr workspace and the published test vectors."""
 
+import configparser
 import os
 from pathlib import Path
 
@@ -9,7 +10,8 @@ BUILD = ROOT / "build"
 NO_WORKSPACE = "no Zephyr workspace: run `make workspace`, or set ZEPHYR_BASE"
 NO_PQCLEAN = "no PQClean, which the Zephyr workspace holds: run `make workspace`"
 NO_NTRU = "no PQClean with NTRU, which the Zephyr workspace holds: run `make workspace`"
-NO_STM32 = "no hal_stm32: run `west config manifest.group-filter +stm32` and `make workspace`"
+NO_STM32 = "no hal_stm32: run `make workspace WITH=stm32`"
+NO_INFINEON = "no hal_infineon: run `make workspace WITH=infineon`"
 NO_VECTORS = "no NIST vectors: set VECTORS to their folder"
 
 
@@ -17,9 +19,15 @@ class ToolError(Exception):
     """A failure whose message names the cause and the remedy."""
 
 
+def _zephyr_in(workspace: Path) -> Path:
+    config = configparser.ConfigParser(interpolation=None)
+    config.read(workspace / ".west" / "config")
+    return workspace / config.get("zephyr", "base", fallback="zephyr")
+
+
 def zephyr_base() -> Path | None:
     """Zephyr's tree, from ZEPHYR_BASE or else from the enclosing west workspace."""
-    candidates = [top / "zephyr" for top in ROOT.parents if (top / ".west").is_dir()]
+    candidates = [_zephyr_in(top) for top in ROOT.parents if (top / ".west").is_dir()]
     if from_environment := os.environ.get("ZEPHYR_BASE"):
         candidates.insert(0, Path(from_environment))
     return next((path.resolve() for path in candidates if (path / "VERSION").is_file()), None)
@@ -48,6 +56,16 @@ def mbedtls() -> Path | None:
 def hal_stm32() -> Path | None:
     """The STM32 drivers, where west.yml puts them."""
     return _workspace_project("modules/hal/stm32")
+
+
+def hal_infineon() -> Path | None:
+    """The driver for the Pico W's Wi-Fi, where west.yml puts it."""
+    return _workspace_project("modules/hal/infineon")
+
+
+def hal_rpi_pico() -> Path | None:
+    """The Pico SDK, as Zephyr's manifest imports it."""
+    return _workspace_project("modules/hal/rpi_pico")
 
 
 def vectors() -> Path | None:

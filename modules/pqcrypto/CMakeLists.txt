@@ -23,6 +23,10 @@ function(pqcrypto_library name backend kernels)
     PUBLIC ${lib_PUBLIC_DEFINITIONS}
     PRIVATE ${lib_DEFINITIONS} ${PQCRYPTO_DEFINITIONS}
   )
+  if("PQC_KERNELS_IN_RAM=1" IN_LIST PQCRYPTO_DEFINITIONS)
+    # GNU as warns of code in .data.*, which is meant here.
+    target_compile_options(${name} PRIVATE -Wa,--no-warn)
+  endif()
 endfunction()
 
 pqcrypto_library(pqcrypto tuned ${PQCRYPTO_KERNELS})

@@ -5,7 +5,7 @@ SECTIONS
 {
 	.vectors 0 : { KEEP(*(.vectors)) }
 	. = 0x10000000;
-	.kernels : { *(.ramfunc .ramfunc.*) }
+	.kernels : { *(.data.ramfunc.*) }
 	.text : { *(.text .text.*) }
 	.rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
 	. = 0x20024000;

@@ -44,17 +44,26 @@
 #define PQC_KERNELS_AVR 0
 #endif
 
-/* Hot kernels go into .ramfunc.*, which Zephyr copies to SRAM. */
+/* Hot kernels go into sections that the start-up code copies to SRAM. */
 #ifndef PQC_KERNELS_IN_RAM
 #define PQC_KERNELS_IN_RAM 0
 #endif
+
+/* Not a switch: how those sections' names begin. Any linker script copies .data.* to SRAM. */
+/* clang-format off */
+#if !defined(PQC_RAM_SECTION) && defined(__ZEPHYR__)
+#define PQC_RAM_SECTION .ramfunc
+#elif !defined(PQC_RAM_SECTION)
+#define PQC_RAM_SECTION .data.ramfunc
+#endif
+/* clang-format on */
 
 #ifdef __ASSEMBLER__
 
 /* Opens a kernel's own section, so that the linker can drop the kernel when it is unused. */
 /* clang-format off */
 #if PQC_KERNELS_IN_RAM
-#define PQC_HOT_SECTION(name) .section .ramfunc.name, "ax", %progbits
+#define PQC_HOT_SECTION(name) .section PQC_RAM_SECTION.name, "ax", %progbits
 #else
 #define PQC_HOT_SECTION(name) .section .text.name, "ax", %progbits
 #endif
@@ -74,7 +83,9 @@
 
 /* Marks a C function as a hot kernel. The linker adds veneers between flash and SRAM. */
 #if PQC_KERNELS_IN_RAM
-#define PQC_HOT(name) __attribute__((noinline, section(".ramfunc." #name)))
+#define PQC_QUOTE(text)  #text
+#define PQC_STRING(text) PQC_QUOTE(text)
+#define PQC_HOT(name)    __attribute__((noinline, section(PQC_STRING(PQC_RAM_SECTION) "." #name)))
 #else
 #define PQC_HOT(name)
 #endif

@@ -6,6 +6,7 @@
  */
 
 #include "mldsa/kernels.h"
+#include "config.h"
 #include "secret.h"
 
 #define Q ((uint32_t)MLDSA_Q)
@@ -51,6 +52,7 @@ static int32_t reduce_centred(int32_t a)
 }
 
 /* The first layer adds under 10 q, and each of the other seven under 2.5 q. */
+PQC_HOT(pqc_mldsa_ntt)
 void pqc_mldsa_ntt(int32_t a[MLDSA_N])
 {
 	const struct mldsa_twiddle *twiddle = pqc_mldsa_twiddles + 1;
@@ -80,6 +82,7 @@ void pqc_mldsa_ntt(int32_t a[MLDSA_N])
  * A layer doubles its sums and brings its products under 2.5 q. After four layers, only the first
  * four of every 16 coefficients can pass 5 q. Once those are reduced, four more layers reach 80 q.
  */
+PQC_HOT(pqc_mldsa_inverse_ntt)
 void pqc_mldsa_inverse_ntt(int32_t a[MLDSA_N])
 {
 	const struct mldsa_twiddle *twiddle = pqc_mldsa_twiddles + (MLDSA_N - 1);
@@ -105,6 +108,7 @@ void pqc_mldsa_inverse_ntt(int32_t a[MLDSA_N])
  * which is 1.5 * 2^30, and the quotient misses top * 2^14 / q by under 6. So the remainder, though
  * far from reduced, fits a word with the sum, and its low 32 bits are all of it.
  */
+PQC_HOT(pqc_mldsa_multiply_add)
 void pqc_mldsa_multiply_add(int32_t *sum, const int32_t *a, const int32_t *b, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -115,6 +119,7 @@ void pqc_mldsa_multiply_add(int32_t *sum, const int32_t *a, const int32_t *b, si
 	}
 }
 
+PQC_HOT(pqc_mldsa_accept_uniform)
 size_t pqc_mldsa_accept_uniform(int32_t *a, const uint32_t *words, size_t groups)
 {
 	size_t count = 0;
@@ -140,6 +145,7 @@ size_t pqc_mldsa_accept_uniform(int32_t *a, const uint32_t *words, size_t groups
  * 128, and the inverse is short by just enough that an exact multiple lands in the interval below.
  * A test tries every residue.
  */
+PQC_HOT(pqc_mldsa_decompose)
 void pqc_mldsa_decompose(int32_t w[MLDSA_N], const struct mldsa_params *p)
 {
 	const int32_t gamma2 = p->gamma2;
@@ -157,6 +163,7 @@ void pqc_mldsa_decompose(int32_t w[MLDSA_N], const struct mldsa_params *p)
 	}
 }
 
+PQC_HOT(pqc_mldsa_sparse_product)
 void pqc_mldsa_sparse_product(uint32_t sums[MLDSA_CHUNK], const uint32_t *table,
 			      const uint32_t *terms, uint32_t bias)
 {
@@ -179,6 +186,7 @@ void pqc_mldsa_sparse_product(uint32_t sums[MLDSA_CHUNK], const uint32_t *table,
 	}
 }
 
+PQC_HOT(pqc_mldsa_add_lane)
 uint32_t pqc_mldsa_add_lane(int32_t a[MLDSA_CHUNK], const uint32_t sums[MLDSA_CHUNK],
 			    const struct mldsa_lane *lane)
 {
