@@ -16,9 +16,6 @@ if(BOARD MATCHES "^rpi_pico(/rp2040)?$")
     set(SHIELD esp_at_pico)
   endif()
   set(BOARD_FLASH_RUNNER uf2 CACHE STRING "The default runner of west flash")
-elseif(BOARD MATCHES "^stm32f4_disco")
-  # The same modem, on the pins of the board's overlay.
-  list(PREPEND EXTRA_CONF_FILE ${repository}/boards/shields/esp_at_pico/esp_at_pico.conf)
 endif()
 
 find_package(Zephyr REQUIRED HINTS $ENV{ZEPHYR_BASE})

@@ -71,7 +71,7 @@ def _ram_table() -> list[str]:
         "The crypto thread's stack": crypto_stack,
         "The other stacks": named(r"\w*stacks?") - crypto_stack,
         "Code that runs from RAM": next(at for name, at, _ in table if name == "__ramfunc_size"),
-        "Network and modem buffers": named(r"_?net_buf_\w+|esp_driver_data"),
+        "The modem's client and buffers": named(r"esp|from_(uart|broker)\.\d+"),
         "The downlink buffer and the sample queue": named(r"pqmqtt_exchange|\w*pqmqtt_samples"),
     }
     parts["The rest"] = flash_and_ram(image)[1] - sum(parts.values())

@@ -39,6 +39,10 @@ set(PQMQTT_SOURCES
 list(TRANSFORM PQMQTT_TINY_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/src/)
 list(TRANSFORM PQMQTT_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/src/)
 
+# The ESP-AT client.
+set(PQMQTT_ESP_SOURCES esp_client.c esp_stream.c esp_words.c)
+list(TRANSFORM PQMQTT_ESP_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/src/link/)
+
 # The parts of the AVR port that know no chip.
 set(PQMQTT_AVR_SOURCES aead.c esp_at.c hkdf.c mqtt.c)
 list(TRANSFORM PQMQTT_AVR_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/port/avr/)

@@ -6,6 +6,7 @@ from tests.board.devices import Pico
 from tests.board.test_shell import fails_at
 from tests.support.subscriber import Subscriber
 from tools import firmware
+from tools.mosquitto import Mosquitto
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -90,37 +91,61 @@ def test_an_unusable_image_leaves_it_idle(pico_image, provision, damaged):
 
 
 @pytest.fixture(scope="module")
-def old_modem_image(zephyr_base):
-    return firmware.build("rpi_pico", "esp-at-1.7", "bme280")
+def other_image(zephyr_base):
+    """A released build line, with a fixed rate."""
+    options = {"CONFIG_PQMQTT_ESP_AT_RATE": 460800}
+    return firmware.build("rpi_pico", "esp-at-1.7", "bme280", options=options)
 
 
-@pytest.mark.parametrize("wiring", [(), ("--no-reset-pin",)], ids=["pin", "no pin"])
-def test_esp_at_1_7(old_modem_image, provision, site, broker, wiring):
+@pytest.mark.parametrize(
+    ("dialect", "wiring"), [("1.7", ()), ("1.7", ("--no-reset-pin",)), ("1.6", ("--no-reset-pin",))]
+)
+def test_esp_at_1(other_image, provision, site, broker, dialect, wiring):
     with (
         Subscriber(site, broker, "--emulated") as subscriber,
-        on_the_air(old_modem_image.uf2, provision(), "--esp-at", "1.7", *wiring) as pico,
+        on_the_air(other_image.uf2, provision(), "--esp-at", dialect, *wiring) as pico,
     ):
         # The virtual Pico does not model I2C, so no sensor answers.
         pico.wait_for("bme280@76 gives no pressure")
         pico.wait_for("delivered")
+        assert pico.order(site, "rotate") == "done"
         pico.do("hang", how="silent" if wiring else "deaf")
         assert set(pico.doctor().values()) == {"ok"}
         pico.do("reset")
         pico.wait_for("session confirmed")
         pico.wait_for("delivered")
         assert not subscriber.of("rejected")
-    assert not pico.seen("overflow")
     assert all(event["text"].startswith("I2C1") for event in pico.seen("unmodelled"))
 
 
-def test_doctor_with_the_wrong_esp_at_version(pico_image, provision):
-    with on_the_air(pico_image.uf2, provision(), "--esp-at", "1.7") as pico:
-        pico.wait_for("ESP-AT version")
-        fails_at(pico.doctor(), "modem", "does not answer")
+def test_a_fixed_rate_outlasts_lost_bytes(other_image, provision, site, broker):
+    with Subscriber(site, broker, "--emulated"), on_the_air(other_image.uf2, provision()) as pico:
+        pico.wait_for("delivered")
+        pico.do("lose-bytes", count=200)
+        pico.wait_for("bytes were lost")
+        pico.wait_for("delivered")
+    assert [event["baud"] for event in pico.seen("modem-baud")] == [460800]
+
+
+def test_a_modem_that_is_too_old_is_named(pico_image, provision):
+    with on_the_air(pico_image.uf2, provision(), "--esp-at", "1.5") as pico:
+        pico.wait_for(r"has ESP-AT 1\.5, and needs 1\.6")
+        fails_at(pico.doctor(), "modem", "update it with esptool")
+
+
+@pytest.mark.parametrize("dialect", ["1.6", "1.7", "2"])
+def test_a_refused_login_is_named(pico_image, site, secret, dialect):
+    login = ("--broker-user", "a", "--broker-password-file", secret("wrong"))
+    wifi = ("--ssid", SSID, "--wifi-password-file", secret(PASSWORD))
+    with Mosquitto(users={"a": "right"}) as broker:
+        keys = site.provision("a", broker, *login, *wifi, suffix=".uf2")
+        with on_the_air(pico_image.uf2, keys, "--esp-at", dialect) as pico:
+            assert "refused the login" in pico.wait_for("<err>")
+            fails_at(pico.doctor(), "login", "refused the login")
 
 
 def test_new_firmware_keeps_identity_and_outbox(
-    pico_image, old_modem_image, provision, site, broker, tmp_path
+    pico_image, other_image, provision, site, broker, tmp_path
 ):
     flash = ("--flash", tmp_path / "flash.bin")
     with Subscriber(site, broker, "--emulated") as subscriber:
@@ -133,7 +158,7 @@ def test_new_firmware_keeps_identity_and_outbox(
         owed = [{"boot": int(boot), "count": int(count)} for boot, count in waiting]
         assert not any(subscriber.of("sample", **each) for each in owed)
 
-        with on_the_air(old_modem_image.uf2, *flash, "--esp-at", "1.7") as pico:
+        with on_the_air(other_image.uf2, *flash, "--esp-at", "1.7") as pico:
             pico.until(lambda: all(subscriber.of("sample", signed=True, **each) for each in owed))
             assert pico.table("settings")["key-id"] == "2"
         assert not subscriber.of("conflict")

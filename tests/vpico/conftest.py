@@ -79,13 +79,19 @@ def image(zephyr_base):
 
 
 @pytest.fixture
-def scenario(image, tmp_path, record_property):
+def dialect():
+    """The modem's version of ESP-AT."""
+    return "2"
+
+
+@pytest.fixture
+def scenario(image, dialect, tmp_path, record_property):
     """`with scenario(provisioning options, board=emulator options) as run:`"""
 
     @contextmanager
     def start(*settings, board=()):
         with Stack(image, tmp_path) as stack:
-            stack.provision(settings, board)
+            stack.provision(settings, ["--esp-at", dialect, *board])
             run = Scenario(stack)
             try:
                 yield run

@@ -65,8 +65,8 @@ def test_a_reset_of_the_pico_alone_finds_the_modem_still_fast(scenario, moment):
             run.pico.do("reset")
             run.pico.until("boot")
             assert run.pico.ask("status")["modem_baud"] == 921600
-            # Well before the driver's own time-outs, so the probe at the start found the rate.
-            run.pico.until("link", state="open", within=12)
+            # Soon enough that the first try at a reset has worked.
+            run.pico.until("link", state="open", within=5)
             assert run.pico.ask("status")["modem_baud"] == 921600
 
 

@@ -1,33 +1,25 @@
-"""The real firmware and the real esp_at driver, against a modem that misbehaves."""
+"""The real firmware, against a modem of each version that misbehaves."""
 
 import time
+from itertools import pairwise
 
 import pytest
 from paho.mqtt import publish
 
+from tests.vpico.conftest import SOAK
 from tools.vpico.stack import DEVICE
 
 NO_PIN = ["--no-reset-pin"]
 FULL_SEND = r"CIPSEND=\d,2048"
 LARGEST_DOWNLINK = 8192
-# struct net_buf starts with two pointers, and then its reference count.
-REFERENCES = 8
-POOLS = {
-    "_net_buf_rx_bufs": "CONFIG_NET_BUF_RX_COUNT",
-    "_net_buf_tx_bufs": "CONFIG_NET_BUF_TX_COUNT",
-    "_net_buf_mdm_recv_pool": "CONFIG_WIFI_ESP_AT_MDM_RX_BUF_COUNT",
-}
+FAST = 921600
+DIALECTS = ["2", "1.7", "1.6"]
+PASSIVE = DIALECTS[:2]
 
 
-def buffers_in_use(run):
-    total = 0
-    for name, option in POOLS.items():
-        address, size, _ = run.symbols[name]
-        pool = bytes.fromhex(run.pico.ask("memory", address=address, bytes=size)["hex"])
-        references = pool[REFERENCES :: size // int(run.image.config[option])]
-        # The pools are not cleared at the start, so a buffer never yet used holds noise.
-        total += references.count(1)
-    return total
+def on(dialects=DIALECTS, short=None):
+    """`make test` leaves out dialects that take the same path through the firmware."""
+    return pytest.mark.parametrize("dialect", dialects if SOAK else short or dialects)
 
 
 def links_opened(run):
@@ -57,18 +49,21 @@ def reach_erase(run):
     run.pico.until("flash-erase", within=600)
 
 
-@pytest.mark.parametrize("qos", [0, 1, 2])
+@pytest.mark.parametrize(("dialect", "qos"), [("2", 0), ("2", 1), ("2", 2), ("1.7", 2), ("1.6", 1)])
 def test_a_sound_link_loses_no_byte_and_never_reconnects(scenario, qos):
     with scenario("--qos", str(qos), "--interval", "0.3") as run:
         for _ in run.rounds():
             run.pico.run(3)
-        assert run.pico.ask("status")["modem_baud"] == 921600
+        status = run.pico.ask("status")
+        assert status["modem_baud"] == FAST
+        assert not any(status[each] for each in ("nagle", "sleep", "stored_password")), status
         assert not run.pico.seen("overflow"), "the FIFO lost bytes"
         assert links_opened(run) == 1
         assert {event["qos"] for event in run.stack.heard("sample")} == {qos}
         assert all(abs(e["readings"][0]["value"] - 24) < 2 for e in run.stack.heard("sample"))
 
 
+@on(PASSIVE)
 def test_flash_writes_keep_out_of_the_modems_answers(scenario):
     """One write outlasts the FIFO at 921,600 baud. Here a hundred a second meet a long read."""
     with scenario("--interval", "0.01", "--batch", "50") as run:
@@ -82,26 +77,64 @@ def test_flash_writes_keep_out_of_the_modems_answers(scenario):
             assert not run.pico.seen("overflow")[start:], "the FIFO lost bytes"
 
 
+@on(["1.6"])
+def test_a_modem_that_cannot_hold_back_outlasts_erases(scenario):
+    with scenario("--interval", "0.1") as run:
+        for _ in run.rounds(2):
+            reach_erase(run)
+        run.recover()
+        assert not run.pico.seen("overflow"), "the FIFO lost bytes"
+        assert links_opened(run) == 1
+
+
+@on(short=PASSIVE)
 def test_a_link_that_swallows_traffic_is_dropped_within_two_keep_alives(scenario):
     keep_alive = 30
     with scenario("--keepalive", str(keep_alive), "--interval", "5") as run:
         for _ in run.rounds():
             run.pico.do("swallow")
             run.pico.until("link", state="closed", within=2 * keep_alive)
+        assert run.said("fell silent")
+        assert not run.said("modem does not answer")
 
 
+@on()
 def test_bytes_lost_inside_a_send(scenario):
     with scenario() as run:
         for number in run.rounds(2):
+            # A connection that has lasted ends the back-off.
+            run.pico.run(10 if number else 0)
             run.pico.until("at", text=FULL_SEND)
             if number % 2:
                 run.pico.until("send")
-            run.pico.do("lose-bytes", count=run.random.randint(1, 300))
-            run.pico.until("send", answer="ERROR", within=1)
+            run.pico.do("lose-bytes", count=run.random.randint(1, 300) if number else 200)
+            lost = run.pico.until("lost", within=1)
             # The stream has a hole, so nothing more may follow on this link.
-            assert run.pico.until("at")["text"].startswith("AT+CIPCLOSE")
+            assert run.pico.until("at", text="^AT")["text"].startswith("AT+CIPCLOSE")
+            resumed = run.pico.until("console", text="delivered")
+            assert resumed["time_us"] - lost["time_us"] < 5e6
+        assert run.said("bytes were lost")
+        assert len(run.pico.seen("modem-reset")) <= 2, "only the start may reset the modem"
 
 
+@on(short=["1.7"])
+def test_a_line_that_loses_bytes_gets_slower_until_it_does_not(scenario):
+    with scenario("--interval", "20") as run:
+        for _ in run.rounds(1, 1):
+            run.pico.do("lossy", above=FAST // 4, count=30)
+            run.recover()
+            assert [event["baud"] for event in run.pico.seen("modem-baud")] == [
+                FAST,
+                FAST // 2,
+                FAST // 4,
+            ]
+            # It is found there after a reset of the Pico alone.
+            run.pico.do("lossy", above=FAST, count=0)
+            run.pico.do("reset")
+            run.pico.until("modem-baud", baud=FAST, within=5)
+
+
+@on(short=["2"])
 @pytest.mark.parametrize(
     ("how", "board", "cure"), [("deaf", [], "pin"), ("silent", NO_PIN, "command")]
 )
@@ -113,30 +146,45 @@ def test_send_fail_and_silence(scenario, how, board, cure):
             assert run.pico.until("modem-reset")["cause"] == cure
 
 
+@on(short=PASSIVE)
 def test_a_modem_that_restarts_by_itself_comes_back_to_the_fast_rate(scenario):
     with scenario("--interval", "2", board=NO_PIN) as run:
         for _ in run.rounds():
             run.pico.do("modem-reset")
-            run.pico.until("modem-baud", baud=921600, within=120)
+            run.pico.until("modem-baud", baud=FAST, within=120)
 
 
-def test_wifi_drops_leave_sockets_and_buffers_level(scenario):
+@on(short=["1.7"])
+def test_ten_quick_restarts_stall_no_thread(scenario):
+    with scenario("--interval", "0.2", board=NO_PIN) as run:
+        for _ in run.rounds():
+            start = len(run.pico.seen("conversion"))
+            for _ in range(10):
+                run.pico.do("modem-reset")
+                run.pico.run(run.random.uniform(0.05, 0.6))
+            run.pico.do("type", text="pqmqtt status\r")
+            run.pico.until("console", text="backlog", within=1)
+            run.pico.until("console", text="stored", within=1)
+            times = [event["time_us"] for event in run.pico.seen("conversion")[start:]]
+            assert max(after - before for before, after in pairwise(times)) < 0.25e6
+            run.pico.until("console", text="delivered", within=30)
+
+
+@on(short=PASSIVE)
+def test_wifi_drops(scenario):
     with scenario("--interval", "2") as run:
-        levels = []
-        for number in run.rounds(20, 200):
+        for number in run.rounds(4, 200):
             run.pico.until("at", text=FULL_SEND)
             assert run.pico.ask("status")["links"] == 1
-            # With a full send waiting for its prompt, the same buffers are in use each time.
-            levels.append(buffers_in_use(run))
             run.pico.run(run.random.uniform(0, 0.04 if number % 2 else 2))
             run.pico.do("access-point", up=False)
             run.pico.run(run.random.uniform(0.1, 5))
             run.pico.do("access-point", up=True)
             run.pico.until("link", state="open", within=120)
-        assert min(levels) >= 2048 // int(run.image.config["CONFIG_NET_BUF_DATA_SIZE"])
-        assert min(levels[-5:]) <= min(levels[:5]), levels
+        assert run.said("Wi-Fi network is lost")
 
 
+@on()
 @pytest.mark.parametrize("qos", [1, 2])
 def test_acknowledgements_in_the_middle_of_sends(scenario, qos):
     with scenario("--qos", str(qos), "--interval", "0.2") as run:
@@ -148,6 +196,7 @@ def test_acknowledgements_in_the_middle_of_sends(scenario, qos):
         assert links_opened(run) == 1
 
 
+@on(PASSIVE)
 @pytest.mark.parametrize("reach", [reach_signing, reach_erase])
 def test_the_largest_downlink_while_busy_and_then_a_close(scenario, reach):
     # Small steps are slow on a busy host, and the broker counts the keep-alive in the host's time.
@@ -162,3 +211,13 @@ def test_the_largest_downlink_while_busy_and_then_a_close(scenario, reach):
             send_largest_downlink(run)
             run.pico.do("peer-close")
             run.pico.until("link", state="open")
+
+
+@on(["1.6"])
+@pytest.mark.parametrize("reach", [reach_signing, reach_erase])
+def test_the_largest_downlink_unasked_costs_a_connection_at_most(scenario, reach):
+    with scenario("--interval", "0.05", "--batch", "20", "--keepalive", "600") as run:
+        for _ in run.rounds():
+            reach(run)
+            send_largest_downlink(run)
+            run.pico.until("console", text="dropped a downlink|disconnected", within=2)

@@ -22,8 +22,6 @@ STACKS = {
     "stack_crypto": "CONFIG_PQMQTT_CRYPTO_STACK_SIZE",
     "stack_network": "CONFIG_PQMQTT_NETWORK_STACK_SIZE",
     "stack_application": "CONFIG_MAIN_STACK_SIZE",
-    "stack_modem_receive": "CONFIG_WIFI_ESP_AT_RX_STACK_SIZE",
-    "stack_modem_work": "CONFIG_WIFI_ESP_AT_WORKQ_STACK_SIZE",
 }
 
 
@@ -45,7 +43,7 @@ def provision(site, broker, variants, *options):
 def test_size(image, variants):
     flash, ram = footprint.flash_and_ram(image)
     assert flash <= 384 * 1024
-    assert variants or ram <= 128 * 1024
+    assert variants or ram <= 120 * 1024
     row = re.escape(f"| {footprint.label(variants)} |") + r".*\| ([\d.]+) \| ([\d.]+) \|"
     published = re.search(row, footprint.PAGE.read_text()).groups()
     assert [1024 * float(size) for size in published] == pytest.approx([flash, ram], rel=0.05), (

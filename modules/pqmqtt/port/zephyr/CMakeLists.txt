@@ -19,7 +19,6 @@ zephyr_library_compile_options(-Wextra -Wno-unused-parameter -Wno-sign-compare -
 zephyr_library_sources(${PQMQTT_SOURCES} ${PQMQTT_PSA_SOURCES})
 zephyr_library_sources(broker.c client.c crypto.c network.c storage.c supervision.c transport.c)
 zephyr_library_sources(settings.c)
-zephyr_library_sources_ifdef(CONFIG_PQMQTT_WIFI wifi.c)
 zephyr_library_sources_ifdef(CONFIG_PQMQTT_SHELL shell/doctor.c shell/keys.c shell/shell.c)
 
 zephyr_library_sources_ifdef(CONFIG_PQMQTT_RP2040_ENTROPY entropy_rp2040.c)
@@ -38,9 +37,15 @@ else()
   zephyr_library_sources(hardware_generic.c)
 endif()
 
-if(CONFIG_PQMQTT_ESP_AT)
-  zephyr_library_sources(modem_dns.c modem_link.c modem_reset.c)
-  zephyr_library_include_directories(${ZEPHYR_BASE}/drivers/modem ${ZEPHYR_BASE}/drivers/wifi)
+if(CONFIG_PQMQTT_LINK_ESP_AT)
+  zephyr_library_sources(link/esp_at.c link/uart.c ${PQMQTT_ESP_SOURCES})
+elseif(CONFIG_PQMQTT_LINK_SERIAL)
+  zephyr_library_sources(link/uart.c)
+  include(link/serial.cmake)
+elseif(CONFIG_PQMQTT_WIFI)
+  zephyr_library_sources(link/sockets.c link/wifi.c)
+else()
+  zephyr_library_sources(link/sockets.c link/no_wifi.c)
 endif()
 
 # Sealing is on every frame's path. ARMv6-M has no long multiply, and libgcc's stand-in is slow.

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 #include "broker.h"
-#include "modem.h"
 #include "transport.h"
 
 #include <string.h>
 
 #include <zephyr/logging/log.h>
 #include <zephyr/net/mqtt.h>
-#include <zephyr/zvfs/eventfd.h>
 
 LOG_MODULE_DECLARE(pqmqtt, CONFIG_PQMQTT_LOG_LEVEL);
 
@@ -89,11 +87,6 @@ static void set_up(bool up)
 	}
 }
 
-static void on_close(void)
-{
-	set_up(false);
-}
-
 static void on_connack(int code)
 {
 	if (code == MQTT_CONNECTION_ACCEPTED) {
@@ -121,7 +114,7 @@ static void on_suback(const struct mqtt_binstr *codes)
 	}
 	publish("status", "online", strlen("online"), MQTT_QOS_0_AT_MOST_ONCE, true);
 	if (link.error == 0) {
-		pqmqtt_wifi_measure();
+		pqmqtt_link_idle();
 		link.end = BROKER_CLOSED;
 		atomic_ptr_clear(&pqmqtt_exchange.problem);
 		set_up(true);
@@ -234,29 +227,21 @@ static int keep_alive(void)
 }
 
 /* Waits for bytes or for the crypto thread, and says whether there are bytes. */
-static bool wait(int wake, int timeout_ms)
+static bool wait(int timeout_ms)
 {
-	struct zsock_pollfd descriptors[] = {
-		{.fd = wake, .events = ZSOCK_POLLIN},
-		{.fd = link.transport.socket, .events = ZSOCK_POLLIN},
-	};
 	bool listens = !waits_for_buffer();
-	zvfs_eventfd_t wakes;
+	int ret;
 
 	if ((link.up && !k_fifo_is_empty(&pqmqtt_exchange.to_send)) ||
 	    (listens && link.receiving && link.announced == 0)) {
 		timeout_ms = 0;
 	}
-	if (zsock_poll(descriptors, listens ? 2 : 1, timeout_ms) < 0) {
-		check(-errno);
-	}
-	if (descriptors[0].revents != 0) {
-		(void)zvfs_eventfd_read(wake, &wakes);
-	}
-	return descriptors[1].revents != 0;
+	ret = pqmqtt_link_wait(listens, timeout_ms);
+	check(ret);
+	return ret > 0;
 }
 
-static void step(int wake)
+static void step(void)
 {
 	int timeout_ms = keep_alive();
 	bool readable;
@@ -264,8 +249,7 @@ static void step(int wake)
 	if (link.error < 0) {
 		return;
 	}
-	pqmqtt_modem_fetch(link.transport.deadline);
-	readable = wait(wake, timeout_ms);
+	readable = wait(timeout_ms);
 	if (readable && !link.receiving) {
 		check(mqtt_input(&link.mqtt));
 	}
@@ -280,13 +264,12 @@ static void step(int wake)
 	/* Just after an answer, the next sample is as far off as it gets. */
 	if (link.error == 0 && link.up && readable && !link.receiving &&
 	    k_fifo_is_empty(&pqmqtt_exchange.to_send)) {
-		pqmqtt_wifi_measure();
+		pqmqtt_link_idle();
 	}
-	check(pqmqtt_wifi_is_up() ? 0 : -ENETDOWN);
 	check(pqmqtt_network_is_current() ? 0 : -ECANCELED);
 }
 
-static void connect_to(const struct sockaddr_in *address)
+static void log_in(void)
 {
 	const struct pqmqtt_provision *provision = link.provision;
 	struct mqtt_client *mqtt = &link.mqtt;
@@ -296,7 +279,6 @@ static void connect_to(const struct sockaddr_in *address)
 	struct mqtt_utf8 password = text(provision->broker_password);
 
 	mqtt_client_init(mqtt);
-	mqtt->broker = address;
 	mqtt->evt_cb = on_packet;
 	mqtt->protocol_version = MQTT_VERSION_3_1_1;
 	/* `<prefix>/<name>`, so that sites which share a broker cannot displace each other. */
@@ -316,6 +298,7 @@ static void connect_to(const struct sockaddr_in *address)
 	mqtt->transport.type = MQTT_TRANSPORT_CUSTOM;
 	mqtt->transport.custom_transport_data = &link.transport;
 
+	link.transport.deadline = sys_timepoint_calc(K_MSEC(GREETING_MS));
 	check(mqtt_connect(mqtt));
 
 	mqtt->will_topic = NULL;
@@ -325,20 +308,18 @@ static void connect_to(const struct sockaddr_in *address)
 	link.transport.heard_ms = k_uptime_get();
 }
 
-enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision,
-				    const struct sockaddr_in *address, int wake)
+enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision)
 {
 	memset(&link, 0, sizeof(link));
 	link.provision = provision;
-	link.transport.socket = -1;
-	link.transport.on_close = on_close;
 	link.end = BROKER_UNREACHABLE;
 
-	connect_to(address);
+	log_in();
 	while (link.error == 0) {
 		pqmqtt_supervision_feed(THREAD_NETWORK);
-		step(wake);
+		step();
 	}
+	set_up(false);
 	(void)mqtt_abort(&link.mqtt);
 	LOG_DBG("the connection ended with %d", link.error);
 

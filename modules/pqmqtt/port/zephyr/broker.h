@@ -7,8 +7,6 @@
 
 #include "port.h"
 
-#include <zephyr/net/net_ip.h>
-
 /** Why a connection ended. */
 enum broker_end {
 	BROKER_UNREACHABLE,
@@ -23,8 +21,7 @@ enum broker_end {
 	BROKER_RESTARTED,
 };
 
-/** Connects, and carries frames for as long as it can. @p wake is an eventfd that ends a wait. */
-enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision,
-				    const struct sockaddr_in *address, int wake);
+/** Logs in over the open link, and carries frames for as long as it can. */
+enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision);
 
 #endif /* PQMQTT_ZEPHYR_BROKER_H_ */

@@ -40,6 +40,7 @@ int pqmqtt_client_start(const struct pqmqtt_client_config *config)
 		.crypto = &pqmqtt_psa_crypto,
 		.unique_id = id,
 	};
+	const char *problem;
 	const uint8_t *image;
 	size_t len;
 	ssize_t id_len;
@@ -65,14 +66,15 @@ int pqmqtt_client_start(const struct pqmqtt_client_config *config)
 	id_len = hwinfo_get_device_id(id, sizeof(id));
 	hardware.unique_id_len = MAX(id_len, 0);
 
+	problem = pqmqtt_link_init();
+	if (problem != NULL) {
+		return fail(-ENODEV, problem);
+	}
 	ret = pqmqtt_crypto_start(&provision, &hardware, config != NULL ? config : &no_config);
 	if (ret < 0) {
 		return fail(ret, pqmqtt_publisher_strerror(ret));
 	}
-	ret = pqmqtt_network_start();
-	if (ret < 0) {
-		return fail(ret, "no event descriptor is free: raise CONFIG_ZVFS_EVENTFD_MAX");
-	}
+	pqmqtt_network_start();
 	atomic_set(&running, true);
 	return 0;
 }

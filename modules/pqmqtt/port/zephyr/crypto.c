@@ -32,10 +32,7 @@ BUILD_ASSERT(!IS_ENABLED(CONFIG_PQMQTT_COMMANDS) ||
 			     PQMQTT_MANAGED_UPLINK_MIN(LARGEST_MLDSA, LARGEST_MLKEM),
 	     "CONFIG_PQMQTT_UPLINK_SIZE is too small for CONFIG_PQMQTT_COMMANDS");
 
-struct exchange pqmqtt_exchange = {
-	.to_send = Z_FIFO_INITIALIZER(pqmqtt_exchange.to_send),
-	.returned = Z_FIFO_INITIALIZER(pqmqtt_exchange.returned),
-};
+struct exchange pqmqtt_exchange;
 
 static K_KERNEL_STACK_DEFINE(stack, CONFIG_PQMQTT_CRYPTO_STACK_SIZE);
 static struct k_thread thread;
@@ -264,7 +261,7 @@ static void take_downlink(void)
 		atomic_set(&link_answered, link_seen);
 	}
 	atomic_clear(&downlink->full);
-	pqmqtt_network_wake();
+	pqmqtt_link_wake();
 	if (session_is_new) {
 		/* A new board is ready by now, and whoever hears the event must find it so. */
 		session_is_new = false;
@@ -339,7 +336,7 @@ static bool build_frame(void)
 	}
 	spare_count--;
 	k_fifo_put(&pqmqtt_exchange.to_send, uplink);
-	pqmqtt_network_wake();
+	pqmqtt_link_wake();
 	return true;
 }
 
@@ -416,6 +413,8 @@ int pqmqtt_crypto_start(const struct pqmqtt_provision *provision,
 {
 	int result = 0;
 
+	k_fifo_init(&pqmqtt_exchange.to_send);
+	k_fifo_init(&pqmqtt_exchange.returned);
 	client = *config;
 	platform = *hardware;
 	platform.uptime_us = uptime_us;

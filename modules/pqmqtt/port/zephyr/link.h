@@ -44,6 +44,9 @@ struct link_steps {
 
 extern const struct link_steps pqmqtt_link_steps;
 
+/** A PUBLISH has a header and a payload. */
+#define LINK_PARTS_MAX 2
+
 struct link_part {
 	const void *data;
 	size_t len;

@@ -5,6 +5,8 @@
 #ifndef PQMQTT_ZEPHYR_PORT_H_
 #define PQMQTT_ZEPHYR_PORT_H_
 
+#include "link.h"
+
 #include <pqmqtt/client.h>
 #include <pqmqtt/management.h>
 
@@ -60,8 +62,7 @@ struct exchange {
 extern struct exchange pqmqtt_exchange;
 
 void pqmqtt_crypto_wake(void);
-void pqmqtt_network_wake(void);
-int pqmqtt_network_start(void);
+void pqmqtt_network_start(void);
 
 /** Drops the link, and tries at once with the settings now shared. Returns the restart's number. */
 atomic_val_t pqmqtt_network_restart(void);
@@ -69,22 +70,12 @@ atomic_val_t pqmqtt_network_restart(void);
 /** False from a restart until the link from before it is down. */
 bool pqmqtt_network_is_current(void);
 
-/** The way to the broker, in order. */
-enum step {
-	STEP_MODEM,
-	STEP_WIFI,
-	STEP_BROKER,
-	STEP_LOGIN,
-	STEP_COUNT
-};
-
 /** How far the last attempt got. */
 struct verdict {
 	/** The last restart before it. */
 	atomic_val_t restart;
-	/** The step that failed and why, or STEP_COUNT and NULL. */
-	enum step step;
-	const char *problem;
+	/** What failed, or NULL. */
+	const struct problem *problem;
 };
 
 struct verdict pqmqtt_network_verdict(void);
@@ -107,51 +98,11 @@ enum watched_thread {
 	THREAD_CRYPTO,
 	THREAD_NETWORK,
 	THREAD_APPLICATION,
-	THREAD_MODEM_RX,
-	THREAD_MODEM_WORK,
 	THREAD_COUNT
 };
 
 /** Feeds the calling thread's watchdog, which the first call starts. */
 void pqmqtt_supervision_feed(enum watched_thread which);
-/** Reports the stack of a thread that cannot feed a watchdog. */
-void pqmqtt_supervision_name(enum watched_thread which, struct k_thread *thread);
 bool pqmqtt_supervision_health(void *context, enum pqmqtt_health_field field, uint32_t *value);
-
-/* wifi.c */
-
-#ifdef CONFIG_PQMQTT_WIFI
-/** -ENOENT: no network is provisioned. -ENODEV: no radio. Else the network refused or is absent. */
-int pqmqtt_wifi_join(const struct pqmqtt_provision *provision);
-/** Makes the next join start afresh, even if the radio is on a network. */
-void pqmqtt_wifi_forget(void);
-bool pqmqtt_wifi_is_up(void);
-/** Asks the radio for the signal's strength, if the last answer is old. */
-void pqmqtt_wifi_measure(void);
-bool pqmqtt_wifi_rssi(int32_t *dbm);
-#else
-static inline int pqmqtt_wifi_join(const struct pqmqtt_provision *provision)
-{
-	return 0;
-}
-
-static inline void pqmqtt_wifi_forget(void)
-{
-}
-
-static inline bool pqmqtt_wifi_is_up(void)
-{
-	return true;
-}
-
-static inline void pqmqtt_wifi_measure(void)
-{
-}
-
-static inline bool pqmqtt_wifi_rssi(int32_t *dbm)
-{
-	return false;
-}
-#endif
 
 #endif /* PQMQTT_ZEPHYR_PORT_H_ */

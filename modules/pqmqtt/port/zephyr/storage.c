@@ -2,7 +2,6 @@
 
 /** @file The partitions, on Zephyr's flash map. */
 
-#include "modem.h"
 #include "port.h"
 
 #include <zephyr/drivers/flash.h>
@@ -25,20 +24,22 @@ static int partition_read(void *context, uint32_t offset, void *data, size_t len
 static int partition_write(void *context, uint32_t offset, const void *data, size_t len)
 {
 	const struct partition *partition = context;
-	bool paused = pqmqtt_modem_pause();
-	int ret = flash_area_write(partition->area, (off_t)offset, data, len);
+	int ret;
 
-	pqmqtt_modem_resume(paused);
+	pqmqtt_link_pause(false);
+	ret = flash_area_write(partition->area, (off_t)offset, data, len);
+	pqmqtt_link_resume();
 	return ret;
 }
 
 static int partition_erase(void *context, uint32_t offset)
 {
 	const struct partition *partition = context;
-	bool paused = pqmqtt_modem_pause();
-	int ret = flash_area_flatten(partition->area, (off_t)offset, partition->sector_size);
+	int ret;
 
-	pqmqtt_modem_resume(paused);
+	pqmqtt_link_pause(true);
+	ret = flash_area_flatten(partition->area, (off_t)offset, partition->sector_size);
+	pqmqtt_link_resume();
 	return ret;
 }
 

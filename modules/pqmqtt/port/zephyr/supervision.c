@@ -45,7 +45,6 @@ static void feed(enum watched_thread which)
 		[THREAD_CRYPTO] = "crypto",
 		[THREAD_NETWORK] = "network",
 		[THREAD_APPLICATION] = "application",
-		[THREAD_MODEM_WORK] = "modem",
 	};
 	static int channels[THREAD_COUNT];
 	static uint32_t fed_ms[THREAD_COUNT];
@@ -82,7 +81,7 @@ static int end_boot(void)
 	return task_wdt_delete(boot_channel);
 }
 
-/* Before the modem's driver, which can take many seconds to start. */
+/* Before a radio's driver, which can take many seconds to start. */
 SYS_INIT(watch_boot, POST_KERNEL, 70);
 SYS_INIT(end_boot, APPLICATION, 99);
 
@@ -93,11 +92,6 @@ static void feed(enum watched_thread which)
 }
 
 #endif /* CONFIG_PQMQTT_WATCHDOG */
-
-void pqmqtt_supervision_name(enum watched_thread which, struct k_thread *thread)
-{
-	threads[which] = thread;
-}
 
 void pqmqtt_supervision_feed(enum watched_thread which)
 {
@@ -128,7 +122,7 @@ bool pqmqtt_supervision_health(void *context, enum pqmqtt_health_field field, ui
 		return true;
 	}
 	if (field == PQMQTT_HEALTH_RSSI) {
-		return pqmqtt_wifi_rssi((int32_t *)value);
+		return pqmqtt_link_rssi((int32_t *)value);
 	}
 	return thread < THREAD_COUNT && stack_used(threads[thread], value);
 }

@@ -11,7 +11,10 @@
 /** Bytes that arrive wait in @p buffer, and are lost while it is full. */
 int pqmqtt_uart_init(const struct device *uart, uint8_t *buffer, size_t size);
 
-/** Returns once the driver has taken every byte, or with -ETIMEDOUT. Other threads run meanwhile. */
+/**
+ * Returns once the driver has taken every byte, or with -ETIMEDOUT. The PL011 driver, which the
+ * RP2040 has, keeps the calling thread busy for that long, and does not time out.
+ */
 int pqmqtt_uart_write(const void *data, size_t len, k_timepoint_t deadline);
 
 /** Takes what has arrived, and returns its length. */

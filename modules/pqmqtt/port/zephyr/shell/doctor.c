@@ -12,7 +12,7 @@
 
 #define POLL_MS 50
 
-/* Closing a socket on a stuck modem, resetting it, joining and connecting can each time out. */
+/* Closing a link on a stuck modem, resetting it, joining and connecting can each time out. */
 #define LINK_PATIENCE K_SECONDS(180)
 
 /* Two probes must fail before a handshake, which then starts within one more time-out. */
@@ -20,7 +20,6 @@
 #define RECEIPT_TIMEOUTS   4
 
 static const char *const link_steps[STEP_COUNT] = {
-	[STEP_MODEM] = "modem",
 	[STEP_WIFI] = "Wi-Fi",
 	[STEP_BROKER] = "broker",
 	[STEP_LOGIN] = "login",
@@ -61,13 +60,18 @@ static int check_link(const struct shell *sh)
 		}
 		verdict = pqmqtt_network_verdict();
 	}
-	for (enum step step = 0; step < verdict.step; step++) {
-		bool absent = (step == STEP_MODEM && !IS_ENABLED(CONFIG_PQMQTT_ESP_AT)) ||
-			      (step == STEP_WIFI && !IS_ENABLED(CONFIG_PQMQTT_WIFI));
+	for (enum step step = 0; step < STEP_COUNT; step++) {
+		const char *name =
+			step == STEP_PEER ? pqmqtt_link_steps.peer_name : link_steps[step];
+		bool absent = (step == STEP_PEER && !pqmqtt_link_steps.has_peer) ||
+			      (step == STEP_WIFI && !pqmqtt_link_steps.has_wifi);
 
-		say(sh, link_steps[step], absent ? "none on this board" : "ok");
+		if (verdict.problem != NULL && verdict.problem->step == step) {
+			return fail(sh, name, verdict.problem->text);
+		}
+		say(sh, name, absent ? "none on this board" : "ok");
 	}
-	return verdict.problem != NULL ? fail(sh, link_steps[verdict.step], verdict.problem) : 0;
+	return 0;
 }
 
 /* A new link makes the core probe or shake hands at once, so a working subscriber answers now. */

@@ -57,7 +57,7 @@ static int show_status(const struct shell *sh, size_t argc, char **argv)
 	show(sh, "device", status.name);
 	show_number(sh, "uptime", (uint32_t)(pqmqtt_client_uptime_us() / USEC_PER_SEC), " s");
 	show(sh, "broker", status.connected ? "connected" : "not connected");
-	if (status.connected && pqmqtt_wifi_rssi(&rssi)) {
+	if (status.connected && pqmqtt_link_rssi(&rssi)) {
 		shell_print(sh, ROW "%d dBm", "signal", rssi);
 	}
 	show(sh, "session", status.session ? "confirmed" : "none");

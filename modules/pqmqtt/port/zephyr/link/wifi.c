@@ -2,7 +2,7 @@
 
 /** @file Joins the provisioned network, through Zephyr's Wi-Fi management. */
 
-#include "port.h"
+#include "wifi.h"
 
 #include <string.h>
 
@@ -13,6 +13,11 @@
 #define JOIN_TIMEOUT  K_SECONDS(25)
 #define LEAVE_TIMEOUT K_SECONDS(3)
 #define RSSI_AGE      K_SECONDS(60)
+
+const struct link_steps pqmqtt_link_steps = {"radio", .has_peer = true, .has_wifi = true};
+
+static const struct problem no_radio = {
+	STEP_PEER, "the radio's driver did not start: check the radio, and restart the board"};
 
 static K_SEM_DEFINE(answered, 0, 1);
 /* The radio has been given the present name and password, so a network that it is on is ours. */
@@ -48,7 +53,7 @@ bool pqmqtt_wifi_is_up(void)
 	return iface != NULL && net_if_is_up(iface);
 }
 
-void pqmqtt_wifi_forget(void)
+void pqmqtt_link_forget_network(void)
 {
 	told = false;
 }
@@ -63,7 +68,7 @@ static void leave(struct net_if *iface)
 	}
 }
 
-int pqmqtt_wifi_join(const struct pqmqtt_provision *provision)
+const struct problem *pqmqtt_wifi_join(const struct pqmqtt_provision *provision)
 {
 	struct net_if *iface = net_if_get_first_wifi();
 	struct wifi_connect_req_params request = {
@@ -80,7 +85,7 @@ int pqmqtt_wifi_join(const struct pqmqtt_provision *provision)
 	int ret;
 
 	/* A quote in the name jams esp_at's parser of the status, and the link with it. */
-	rssi_stale = sys_timepoint_calc(IS_ENABLED(CONFIG_PQMQTT_ESP_AT) &&
+	rssi_stale = sys_timepoint_calc(IS_ENABLED(CONFIG_WIFI_ESP_AT) &&
 							strchr(provision->wifi_ssid, '"') != NULL
 						? K_FOREVER
 						: K_NO_WAIT);
@@ -88,31 +93,31 @@ int pqmqtt_wifi_join(const struct pqmqtt_provision *provision)
 	if (request.ssid_length == 0) {
 		/* The application may join by itself, but the network that we joined does not
 		 * count. */
-		return !joined_by_us && pqmqtt_wifi_is_up() ? 0 : -ENOENT;
+		return !joined_by_us && pqmqtt_wifi_is_up() ? NULL : &pqmqtt_no_ssid;
 	}
 	if (pqmqtt_wifi_is_up()) {
 		if (told) {
-			return 0;
+			return NULL;
 		}
 		leave(iface);
 	}
 	if (iface == NULL || !net_if_is_admin_up(iface)) {
-		return -ENODEV;
+		return &no_radio;
 	}
 	k_sem_reset(&answered);
 	ret = net_mgmt(NET_REQUEST_WIFI_CONNECT, iface, &request, sizeof(request));
 	if (ret < 0 && ret != -EALREADY) {
-		return ret == -EIO ? -ENODEV : -ECONNREFUSED;
+		return ret == -EIO ? &no_radio : &pqmqtt_no_wifi;
 	}
 	told = told || ret == 0;
 	joined_by_us = true;
 	(void)k_sem_take(&answered, JOIN_TIMEOUT);
 	/* A driver may raise the result just before it brings the interface up. */
 	k_msleep(10);
-	return told && pqmqtt_wifi_is_up() ? 0 : -ECONNREFUSED;
+	return told && pqmqtt_wifi_is_up() ? NULL : &pqmqtt_no_wifi;
 }
 
-void pqmqtt_wifi_measure(void)
+void pqmqtt_link_idle(void)
 {
 	struct wifi_iface_status status = {0};
 
@@ -126,7 +131,7 @@ void pqmqtt_wifi_measure(void)
 	}
 }
 
-bool pqmqtt_wifi_rssi(int32_t *dbm)
+bool pqmqtt_link_rssi(int32_t *dbm)
 {
 	*dbm = (int32_t)atomic_get(&rssi);
 	return *dbm != 0;
