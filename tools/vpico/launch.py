@@ -1,6 +1,7 @@
 """Compiles the virtual Pico when its source has changed, and says how to start it."""
 
 import hashlib
+import sys
 from pathlib import Path
 
 from tools import hostbuild, paths
@@ -28,4 +29,5 @@ def build() -> Path:
 
 def command(*arguments: str | Path) -> list[str]:
     """The command line that starts the virtual Pico with these arguments."""
-    return ["node", str(build() / "src" / "main.js"), *map(str, arguments)]
+    main = build() / "src" / "main.js"
+    return ["node", str(main), "--python", sys.executable, *map(str, arguments)]

@@ -36,7 +36,7 @@ class Remote:
     def close(self) -> None:
         """Ends the emulator. The flash file is always up to date, so nothing is left to save."""
         if self._process.returncode is None:
-            self._process.kill()
+            self._process.terminate()
             self._process.communicate()
 
     def do(self, name: str, /, **arguments: object) -> Event:

@@ -7,19 +7,16 @@ import { Analog } from './chip/analog.js';
 import { Chip, ResetCause, Surroundings } from './chip/chip.js';
 import { Memory, RAM_SIZE } from './chip/memory.js';
 import { Clock, Timers } from './clock.js';
+import { Computer, SerialOptions } from './computer/computer.js';
 import { Emit } from './events.js';
 import { Flash } from './flash.js';
 import { DEFAULT_DELAYS } from './modem/context.js';
 import { Modem } from './modem/modem.js';
 import { Dialect } from './modem/syntax.js';
 import { Random } from './random.js';
-import { byteTime } from './serial.js';
 
 const [TX_PIN, RX_PIN, RESET_PIN, RTS_PIN] = [4, 5, 6, 11];
 const UART_FUNCTION = 2;
-const CONSOLE_BAUD = 115200;
-// eslint-disable-next-line no-control-regex
-const TERMINAL_CODES = /\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]/g;
 
 export interface BoardOptions {
   seed: number;
@@ -28,6 +25,7 @@ export interface BoardOptions {
   /** Whether to use the fast path and skip polling loops. The outcome is the same. */
   shortcuts: boolean;
   patience: number;
+  serial?: SerialOptions;
 }
 
 export class Board implements Surroundings {
@@ -38,6 +36,7 @@ export class Board implements Surroundings {
   readonly analog: Analog;
   readonly bridge: Bridge;
   readonly modem: Modem;
+  readonly computer: Computer;
   readonly shortcuts: boolean;
   /** Bytes that the modem's UART has lost to a full FIFO. */
   lostBytes = 0;
@@ -46,8 +45,6 @@ export class Board implements Surroundings {
   private readonly random: Random;
   private pendingReset?: ResetCause = 'power';
   private stopping = false;
-  private consoleLine: number[] = [];
-  private typingEnds = 0;
 
   constructor(
     private readonly options: BoardOptions,
@@ -65,18 +62,22 @@ export class Board implements Surroundings {
     // A pin that the UART does not drive is pulled low, which lets the modem send.
     this.modem.clearToSend = () =>
       !this.carriesUart(RTS_PIN) || !!this.chip?.uarts[1].requestsToSend;
-    this.modem.onByte = (byte, baud) => {
-      if (this.carriesUart(RX_PIN)) this.chip?.uarts[1].receive(byte, baud);
-    };
+    this.computer = new Computer(this.clock, emit, options.patience, options.serial);
+    if (this.computer.serial) this.computer.serial.onDebt = () => this.stop();
+    const listener = () => (this.carriesUart(RX_PIN) ? this.chip?.uarts[1] : undefined);
+    if (this.computer.adapter) this.computer.listener = listener;
+    else this.modem.onByte = (byte, baud) => listener()?.receive(byte, baud);
   }
 
   run(until: number): void {
     this.stopping = false;
+    this.computer.exchange();
     while (!this.stopping && this.clock.nanos < until) {
       if (this.pendingReset) this.start(this.pendingReset);
       else if (this.chip) this.chip.cpu.run(until);
       else this.clock.advance(Math.min(until, this.clock.nextDue) - this.clock.nanos);
     }
+    this.computer.exchange();
   }
 
   stop(): void {
@@ -97,22 +98,10 @@ export class Board implements Surroundings {
     this.pendingReset = 'power';
   }
 
-  /** Types on the console, at its rate. */
-  type(text: string): void {
-    for (const byte of Buffer.from(text)) {
-      this.typingEnds = Math.max(this.typingEnds, this.clock.nanos);
-      this.typingEnds += Math.round(byteTime(CONSOLE_BAUD));
-      this.timers.after(this.typingEnds - this.clock.nanos, () =>
-        this.chip?.uarts[0].receive(byte, CONSOLE_BAUD),
-      );
-    }
-  }
-
   private start(cause: ResetCause): void {
     this.pendingReset = undefined;
     this.chip?.timers.cancelAll();
     this.flash.finish();
-    this.consoleLine = [];
     this.modem.setResetPin(false);
     if (cause === 'power') {
       this.memory.ram.set(this.random.bytes(RAM_SIZE));
@@ -121,13 +110,16 @@ export class Board implements Surroundings {
     const chip = new Chip(this, cause, this.chip);
     this.chip = chip.rom.start() ? chip : undefined;
     this.wire(chip);
+    this.computer.wire(chip);
     this.emit(this.chip ? 'boot' : 'no-firmware', { cause });
   }
 
-  private wire({ uarts: [terminal, serial], bus }: Chip): void {
-    terminal.onByte = (byte) => this.print(byte);
+  private wire({ uarts: [, serial], bus }: Chip): void {
+    const { adapter } = this.computer;
     serial.onByte = (byte, baud) => {
-      if (this.carriesUart(TX_PIN)) this.modem.receive(byte, baud);
+      if (!this.carriesUart(TX_PIN)) return;
+      if (adapter) adapter.receive([byte]);
+      else this.modem.receive(byte, baud);
     };
     serial.onOverflow = (first) => {
       this.lostBytes++;
@@ -142,15 +134,5 @@ export class Board implements Surroundings {
 
   private carriesUart(pin: number): boolean {
     return this.chip?.bus.gpio[pin].functionSelect === UART_FUNCTION;
-  }
-
-  private print(byte: number): void {
-    if (byte !== 0x0a) {
-      this.consoleLine.push(byte);
-      return;
-    }
-    const text = Buffer.from(this.consoleLine).toString().replace(TERMINAL_CODES, '');
-    this.consoleLine = [];
-    this.emit('console', { text });
   }
 }

@@ -99,6 +99,8 @@ function faults(board: Board): Commands {
   return {
     reset: () => board.requestReset('pin'),
     'power-cut': () => board.cyclePower(),
+    unplug: () => board.computer.plug(false),
+    plug: () => board.computer.plug(true),
     'forget-writes': (given) => {
       const [from, to] = [given.number('start', 0), given.number('end', FLASH_SIZE)];
       flash.forget = { count: given.number('count', 1), from, to };
@@ -116,7 +118,7 @@ function settings(board: Board): Commands {
       flash.times = FLASH_TIMES[given.choice('times', ['typical', 'worst'] as const)];
     },
     temperature: (given) => (analog.celsius = given.number('celsius', undefined, -273)),
-    type: (given) => board.type(given.text('text')),
+    type: (given) => board.computer.type(given.text('text')),
   };
 }
 

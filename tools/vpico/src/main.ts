@@ -1,6 +1,7 @@
 /** The virtual Pico's command line. */
 
 import { readFileSync } from 'node:fs';
+import { constants } from 'node:os';
 import { parseArgs } from 'node:util';
 
 import { Board } from './board.js';
@@ -18,6 +19,8 @@ Writes the UF2 files to a virtual Pico's flash, and runs it with an ESP-AT modem
 ${COMMON_HELP}
   --esp-at 2|1.7    the modem's firmware (2)
   --no-reset-pin    leave the modem's reset pin unconnected
+  --serial PATH     make the board's last USB serial port appear at PATH
+  --serial-uart     put UART1 there instead, in place of the modem
   --no-shortcuts    run every instruction in rp2040js itself
 
 Without --json or --paused, standard input is typed on the console.`;
@@ -26,6 +29,10 @@ const OPTIONS = {
   ...COMMON_OPTIONS,
   'esp-at': { type: 'string', default: '2' },
   'no-reset-pin': { type: 'boolean', default: false },
+  serial: { type: 'string' },
+  'serial-uart': { type: 'boolean', default: false },
+  // launch.py gives this.
+  python: { type: 'string', default: 'python3' },
   'no-shortcuts': { type: 'boolean', default: false },
 } as const;
 
@@ -34,6 +41,8 @@ launch(async () => {
   if (values.help) return console.log(HELP);
   if (!positionals.length && !values.flash) throw new UsageError('give a UF2 file, or --flash');
   if (!Object.hasOwn(DIALECTS, values['esp-at'])) throw new UsageError('--esp-at takes 2 or 1.7');
+  const { serial: path, 'serial-uart': uart, python } = values;
+  if (uart && !path) throw new UsageError('--serial-uart needs --serial PATH');
   const images = positionals.map((name) => parseUf2(name, readFileSync(name)));
   const options = {
     seed: amount('seed', values.seed),
@@ -41,6 +50,7 @@ launch(async () => {
     resetPin: !values['no-reset-pin'],
     shortcuts: !values['no-shortcuts'],
     patience: 1000 * amount('patience', values.patience),
+    serial: path ? { path, uart, python } : undefined,
   };
   const print = printer(values);
   const runner = new Runner(
@@ -54,7 +64,14 @@ launch(async () => {
       }
     },
   );
+  if (path) {
+    // A link that stayed would come to name somebody else's terminal.
+    process.on('exit', () => runner.board.computer.serial?.vanish());
+    for (const signal of ['SIGHUP', 'SIGINT', 'SIGTERM'] as const) {
+      process.on(signal, () => process.exit(128 + constants.signals[signal]));
+    }
+  }
   if (values.flash) runner.board.flash.attach(values.flash);
   for (const pages of images) runner.board.flash.install(pages);
-  await drive(runner, values, (line) => runner.board.type(`${line}\r`));
+  await drive(runner, values, (line) => runner.board.computer.type(`${line}\r`));
 });

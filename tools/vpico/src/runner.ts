@@ -5,6 +5,7 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import { Bridge } from './bridge.js';
 import { Clock, MICROSECOND, MILLISECOND, SECOND } from './clock.js';
 import { Arguments, Commands } from './commands.js';
+import { Computer } from './computer/computer.js';
 import { UsageError } from './errors.js';
 import { Emit, Fields } from './events.js';
 import { Pacer } from './pacer.js';
@@ -29,6 +30,7 @@ function matcher(pattern: Record<string, unknown>): (report: Report) => boolean 
 export interface Machine {
   readonly clock: Clock;
   readonly bridge: Bridge;
+  readonly computer?: Computer;
   /** Runs until that emulated time, or until `stop` is called. */
   run(until: number): void;
   stop(): void;
@@ -59,7 +61,8 @@ export class Runner<Board extends Machine> {
     this.match = undefined;
     this.awaited = until;
     while (board.clock.nanos < end && !this.match) {
-      const limit = this.pacer.limit(board.clock.nanos, board.bridge.replyPending());
+      const pending = board.bridge.replyPending() || !!board.computer?.serial?.replyPending();
+      const limit = this.pacer.limit(board.clock.nanos, pending);
       const short = limit - board.clock.nanos < SHORTEST_SLICE;
       board.run(Math.min(limit, end));
       await (short && limit < end ? setTimeout(SHORTEST_SLICE / MILLISECOND) : setImmediate());

@@ -12,6 +12,7 @@ import { Registers } from './registers.js';
 import { Ssi } from './ssi.js';
 import { SYST_CSR, SYST_CVR, SysTick } from './systick.js';
 import { TimedUart } from './uart.js';
+import { UsbController } from './usb.js';
 
 export type ResetCause = 'power' | 'pin' | 'watchdog' | 'software';
 
@@ -36,6 +37,7 @@ const enum Block {
   Watchdog = 0x40058,
   RingOscillator = 0x40060,
   ChipReset = 0x40064,
+  Usb = 0x50110,
 }
 
 const [AIRCR, SYSRESETREQ] = [0xd0c, 0x05fa0004];
@@ -52,6 +54,7 @@ export class Chip {
   readonly bus: Bus;
   readonly cpu: Cpu;
   readonly uarts: TimedUart[];
+  readonly usb: UsbController;
   readonly rom: BootRom;
 
   constructor(around: Surroundings, cause: ResetCause, previous?: Chip) {
@@ -69,6 +72,8 @@ export class Chip {
       uart.onPoll = () => (this.cpu.polled = true);
       return (bus.peripherals[block] = uart);
     });
+
+    bus.peripherals[Block.Usb] = this.usb = new UsbController(bus, this.timers);
 
     const ssi = new Ssi(bus, memory, flash, this.cpu);
     bus.peripherals[Block.Ssi] = ssi;
