@@ -8,8 +8,8 @@ include(${core}/sources.cmake)
 include_directories(${core}/src ${core}/port/posix ${core}/port/avr)
 add_compile_definitions(_GNU_SOURCE)
 
-set(targets frame tlv message2 downlink outbox state provision edit slot command line plan)
-set(helpers device.c flash.c memo.c recipe.c)
+set(targets frame tlv message2 downlink outbox state provision edit slot command line plan esp)
+set(helpers device.c flash.c memo.c recipe.c ../pqmqtt/esp_rig.c)
 
 if(NOT PQMQTT_FUZZ)
   list(TRANSFORM targets REPLACE ".+" "fuzz_\\0.c" OUTPUT_VARIABLE sources)
@@ -40,7 +40,7 @@ function(instrument source)
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${options}")
 endfunction()
 
-set(parsers ${PQMQTT_SOURCES} ${core}/port/posix/line.c ${core}/port/posix/source.c
+set(parsers ${PQMQTT_SOURCES} ${PQMQTT_ESP_SOURCES} ${core}/port/posix/line.c ${core}/port/posix/source.c
   ${core}/src/measure/plan.c)
 foreach(source ${parsers})
   instrument(${source})
@@ -92,6 +92,6 @@ foreach(source ${planted})
   set(harness ${CMAKE_MATCH_2}_harness)
   instrument(${source})
   add_executable(${program} ${source})
-  target_include_directories(${program} PRIVATE ${core}/src/manage ${core}/src/measure)
+  target_include_directories(${program} PRIVATE ${core}/src/link ${core}/src/manage ${core}/src/measure)
   target_link_libraries(${program} PRIVATE ${harness})
 endforeach()

@@ -303,6 +303,21 @@ def _modems():
     ]
 
 
+def _esp_dialogues():
+    def dialogue(version, turn=0, odd=b"", unasked=b"", broker=b"\x20\x02\x00\x00"):
+        return pack("BB", version, 7) + tlv(turn, odd) + tlv(0, unasked) + tlv(0, broker)
+
+    lines = [b"ready", b"0,CLOSED", b"WIFI DISCONNECT", b"+IPD,0,9:abc", b"+CIPRECVDATA:2,abc"]
+    lines += [b"AT version:100.100", b"AT version:1.100", b"Recv 99999", b"a" + run(200)]
+    lines += [b'+CIPDOMAIN:"1234567890.1234567890"', b"+CIPDOMAIN:", b"+CIPDOMAIN:1.a"]
+    answers = [b"", b"\r\nERROR\r\n", b"busy p...\r\n", b"\r\nRecv 2 bytes\r\n"]
+    return [
+        *(dialogue(version, broker=run(size)) for version in range(3) for size in (380, 700)),
+        *(dialogue(version, unasked=line + b"\r\n") for version in (0, 2) for line in lines),
+        *(dialogue(1, turn, odd) for turn in range(1, 22) for odd in answers),
+    ]
+
+
 SEEDS = {
     "frame": _frames,
     "tlv": lambda: _bodies() + _control(),
@@ -317,4 +332,5 @@ SEEDS = {
     "line": _lines,
     "modem": _modems,
     "plan": _plans,
+    "esp": _esp_dialogues,
 }

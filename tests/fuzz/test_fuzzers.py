@@ -21,6 +21,8 @@ PARSERS = {
     "command": "pqmqtt_take_command is_from_site is_next_site_key draft_settings pqmqtt_end_trial",
     "line": "parse_line add_reading add_opaque parse_kind parse_byte parse_millionths take_line",
     "modem": "hear next_byte take_data esp_read next_packet take mqtt_read mqtt_poll",
+    "esp": """pqmqtt_esp_parse word_of_line is_data_header is_version is_address is_signal
+        pqmqtt_esp_hear take_word keep pqmqtt_esp_read""",
     "plan": "pqmqtt_plan_parse pqmqtt_plan_due pqmqtt_plan_take",
 }
 
@@ -39,6 +41,7 @@ FLAWS = {
     "command-tag": ("src/manage/commands.c", "tlv.tag <= IMAGE_LAST_SETTING &&", ""),
     "modem-count": ("port/avr/esp_at.c", "byte == ',' && count <= most", "byte == ','"),
     "line-opaque": ("port/posix/line.c", "len > sizeof(bytes)", "false"),
+    "esp-room": ("src/link/esp_stream.c", "pqmqtt_esp_break(esp, -ENOBUFS);\n\t\treturn;", ""),
     "plan-short": ("src/measure/plan.c", "len < PLAN_BYTES", "len < PLAN_BYTES - 1"),
 }
 
