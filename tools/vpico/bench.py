@@ -19,18 +19,24 @@ from tools.vpico.measure import Drain, Latency
 from tools.vpico.stack import Stack
 
 PAGE = paths.ROOT / "docs" / "latency.md"
-BASELINE = ("pqclean", "signed-sealed")
-# For each build and mode, the most that its mean may be of the baseline's.
+# The versions of ESP-AT. The targets are for the first.
+DIALECTS = ("2", "1.7")
+BASELINE = ("pqclean", "signed-sealed", "2")
+DEFAULT = ("default", "signed-sealed", "2")
+# For each build, mode and version, the most that its mean may be of the baseline's.
 CASES = {
     BASELINE: None,
-    ("default", "signed-sealed"): 1 / 3,
-    ("online", "signed-sealed"): None,
-    ("default", "sealed"): 1 / 20,
+    DEFAULT: 1 / 3,
+    ("online", "signed-sealed", "2"): None,
+    ("default", "sealed", "2"): 1 / 20,
+    ("default", "signed-sealed", "1.7"): None,
+    ("default", "sealed", "1.7"): None,
 }
-DRAIN_TARGET = 0.35
+LATENCY_TARGET_MS = 75
+DRAIN_TARGET = 0.45
 PROFILE_ROWS = 20
 
-Latencies = Mapping[tuple[str, str], Latency]
+Latencies = Mapping[tuple[str, str, str], Latency]
 
 
 @contextmanager
@@ -61,16 +67,19 @@ def latency_table(latencies: Latencies) -> str:
         parts = [*result.stages.values(), result.floor]
         attempts = _mean(result.attempts) if any(result.attempts) else ""
         rows.append([*case, *overall, *map(_mean, parts), attempts])
-    headers = ["build", "mode", "samples", "mean", "p95", *measure.STAGES, "UART floor", "attempts"]
-    return tables.table(headers, rows, 2)
+    headers = ["build", "mode", "ESP-AT", "samples", "mean", "p95", *measure.STAGES]
+    return tables.table([*headers, "UART floor", "attempts"], rows, 3)
 
 
-def drain_table(drain: Drain) -> str:
-    counts = [drain.samples, drain.sample_bytes, drain.frames, drain.wire_bytes]
-    busy = drain.wire_bytes / drain.byte_rate / drain.seconds
-    rates = [f"{drain.seconds:.2f}", round(drain.samples / drain.seconds), f"{busy:.1%}"]
-    headers = ["samples", "their bytes", "frames", "MQTT bytes", "seconds", "samples a second"]
-    return tables.table([*headers, "UART busy"], [counts + rates], 0)
+def drain_table(drains: Mapping[str, Drain]) -> str:
+    rows = []
+    for dialect, drain in drains.items():
+        counts = [drain.samples, drain.sample_bytes, drain.frames, drain.wire_bytes]
+        busy = drain.wire_bytes / drain.byte_rate / drain.seconds
+        rates = [f"{drain.seconds:.2f}", round(drain.samples / drain.seconds)]
+        rows.append([dialect, *counts, *rates, f"{drain.share:.1%}", f"{busy:.1%}"])
+    headers = ["ESP-AT", "samples", "their bytes", "frames", "MQTT bytes", "seconds"]
+    return tables.table([*headers, "samples a second", "their share", "UART busy"], rows, 1)
 
 
 def _verdict(slack: float, margin: float = 0) -> str:
@@ -81,14 +90,20 @@ def _verdict(slack: float, margin: float = 0) -> str:
 
 def target_table(latencies: Latencies, drain: Drain | None) -> str:
     rows = []
-    for (build, mode), most in CASES.items():
+    for (build, mode, dialect), most in CASES.items():
         if most and latencies:
-            pair = latencies[build, mode].total, latencies[BASELINE].total
+            pair = latencies[build, mode, dialect].total, latencies[BASELINE].total
             share = statistics.fmean(pair[0]) / statistics.fmean(pair[1])
             margin = share * math.hypot(*(_margin(each) / statistics.fmean(each) for each in pair))
             what = f"{build} {mode}: mean latency, as a share of pqclean's signed-sealed"
             found = f"{share:.1%} ± {margin:.1%}"
             rows.append([what, found, f"<= {most:.1%}", _verdict(most - share, margin)])
+    if latencies:
+        total = latencies[DEFAULT].total
+        verdict = _verdict(LATENCY_TARGET_MS - statistics.fmean(total), _margin(total))
+        found = f"{_mean(total)} ± {_margin(total):.2f}"
+        what = "default signed-sealed: mean latency, in ms"
+        rows.append([what, found, f"<= {LATENCY_TARGET_MS}", verdict])
     if drain:
         what = "drain: sample bytes, as a share of the UART's byte rate"
         verdict = _verdict(drain.share - DRAIN_TARGET)
@@ -102,23 +117,25 @@ def _print_profile(profile: Counter[str], per: int, unit: str) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> dict[str, str]:
-    latencies, drain, sections = {}, None, {}
+    latencies, drains, sections = {}, {}, {}
     if arguments.only != "drain":
-        for build, mode in CASES:
-            print(f"Latency of the {build} build, {mode}", flush=True)
+        for case in CASES:
+            build, mode, dialect = case
+            print(f"Latency of the {build} build, {mode}, with ESP-AT {dialect}", flush=True)
             with _stack(build) as stack:
-                latencies[build, mode] = result = measure.latency(stack, mode, arguments.samples)
+                latencies[case] = measure.latency(stack, mode, arguments.samples, dialect)
             if arguments.profile:
-                _print_profile(result.profile, arguments.samples, "sample")
+                _print_profile(latencies[case].profile, arguments.samples, "sample")
         sections["latency"] = latency_table(latencies)
     if arguments.only != "latency":
-        print("Drain of a backlog", flush=True)
-        with _stack("three-readings") as stack:
-            drain = measure.drain(stack, arguments.backlog)
-        if arguments.profile:
-            _print_profile(drain.profile, drain.frames, "frame")
-        sections["drain"] = drain_table(drain)
-    return sections | {"targets": target_table(latencies, drain)}
+        for dialect in DIALECTS:
+            print(f"Drain of a backlog, with ESP-AT {dialect}", flush=True)
+            with _stack("three-readings") as stack:
+                drains[dialect] = drain = measure.drain(stack, arguments.backlog, dialect)
+            if arguments.profile:
+                _print_profile(drain.profile, drain.frames, "frame")
+        sections["drain"] = drain_table(drains)
+    return sections | {"targets": target_table(latencies, drains.get(DIALECTS[0]))}
 
 
 def main() -> int:

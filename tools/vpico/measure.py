@@ -61,9 +61,10 @@ def _profile(stack: Stack) -> Counter[str]:
     return spent
 
 
-def latency(stack: Stack, mode: str, samples: int) -> Latency:
+def latency(stack: Stack, mode: str, samples: int, dialect: str = "2") -> Latency:
     # The long time-out keeps a slow host from causing a resend.
-    pico = stack.provision(["--modes", mode, "--interval", str(INTERVAL_S), "--timeout", "600"])
+    settings = ["--modes", mode, "--interval", str(INTERVAL_S), "--timeout", "600"]
+    pico = stack.provision(settings, ["--esp-at", dialect])
     pico.until("conversion")
     _profile(stack)
     # The first sample shares the link with the session's first probes, and is left out.
@@ -91,7 +92,7 @@ def latency(stack: Stack, mode: str, samples: int) -> Latency:
     )
 
 
-def drain(stack: Stack, samples: int) -> Drain:
+def drain(stack: Stack, samples: int, dialect: str = "2") -> Drain:
     """Fills the outbox offline at a high rate, and drains it under the default settings."""
     pico = stack.provision(["--interval", str(FILL_INTERVAL_S)])
     pico.until("conversion")
@@ -99,7 +100,7 @@ def drain(stack: Stack, samples: int) -> Drain:
     pico.do("access-point", up=False)
     stack.run_until(lambda: len(pico.seen("conversion")) > samples + 100, 3600, 1)
 
-    pico = stack.provision()
+    pico = stack.provision(board=["--esp-at", dialect])
     pico.until("publish", payload="^02")
     started = pico.until("downlink")["time_us"] / 1e6
     _profile(stack)
