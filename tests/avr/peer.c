@@ -52,6 +52,12 @@ static size_t number_after(const char *start)
 							: 0;
 }
 
+static bool is_optional_setting(void)
+{
+	return strstr(line, "AT+SYSSTORE=") == line || strstr(line, "AT+SLEEP=") == line ||
+	       strstr(line, "AT+CIPTCPOPT=") == line;
+}
+
 static void obey(void)
 {
 	const size_t asked = number_after("AT+CIPRECVDATA=0,");
@@ -62,7 +68,11 @@ static void obey(void)
 	snprintf(peer.commands + logged, sizeof(peer.commands) - logged, "%s", line);
 	snprintf(header, sizeof(header), "+CIPRECVDATA:%zu,", given);
 	owed = number_after("AT+CIPSEND=0,");
-	if (asked > 0) {
+	if (is_optional_setting()) {
+		const char *text = peer.lacks_optional_settings ? "\r\nERROR\r\n" : "\r\nOK\r\n";
+
+		unsaid = (struct pqmqtt_span){(const uint8_t *)text, strlen(text)};
+	} else if (asked > 0) {
 		answer(given > 0 ? header : "\r\nERROR\r\n", given);
 	} else {
 		answer(owed > 0 ? "\r\nOK\r\n\r\n>" : "\r\nOK\r\n", 0);
@@ -76,7 +86,7 @@ void board_send(uint8_t byte)
 			peer.sent[peer.sent_len++] = byte;
 		}
 		if (--owed == 0) {
-			answer("\r\nSEND OK\r\n\r\n+IPD,0,1\r\n", 0);
+			answer("\r\nRecv 1 bytes\r\n\r\nSEND OK\r\n\r\n+IPD,0,1\r\n", 0);
 		}
 		return;
 	}

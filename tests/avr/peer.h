@@ -15,9 +15,10 @@ struct peer {
 	/* What the broker sends, and the most of it that one read gives. */
 	struct pqmqtt_span stream;
 	size_t piece;
-	/* The answer with this number, from 1, is replaced. */
+	/* The answer with this number, from 1, is replaced. Optional settings are not counted. */
 	unsigned int odd_turn;
 	struct pqmqtt_span odd_answer;
+	bool lacks_optional_settings;
 
 	/* The starts of what the modem, and the broker, have been sent. */
 	char commands[1024];

@@ -44,6 +44,7 @@ TEST(text_stays_within_its_quotes_and_the_login_is_sent)
 {
 	connect_to((struct peer){.stream = SPAN(ACCEPTED)});
 	assert_non_null(strstr(peer.commands, "\nAT+CWJAP=\"a\\\"\\,b\\\\\",\"\\\\\\\"\"\r\n"
+					      "AT+CIPTCPOPT=0,-1,1,0\r\n"
 					      "AT+CIPSTART=0,\"TCP\",\"h\\,\",10050\r\n"));
 	assert_sent("\x10\x2B\0\4MQTT\4\xE6\0\x1E\0\3p/n\0\12p/n/status\0\7offline\0\1u\0\2pw"
 		    "\x31\x12\0\12p/n/statusonline"
@@ -69,6 +70,23 @@ TEST(each_failure_to_connect_has_its_own_error)
 		assert_int_equal(mqtt_connect(&peer_provision), cases[i].error);
 		assert_false(esp_is_open());
 	}
+}
+
+TEST(a_modem_that_lacks_an_optional_setting_still_serves)
+{
+	connect_to((struct peer){.stream = SPAN(ACCEPTED), .lacks_optional_settings = true});
+}
+
+TEST(a_send_that_is_met_with_silence_soon_resets_the_modem)
+{
+	peer_start((struct peer){.stream = SPAN(ACCEPTED), .odd_turn = FIRST_READ - 1});
+
+	const pqmqtt_ticks start = board_ticks();
+
+	assert_int_equal(mqtt_connect(&peer_provision), -ENOTCONN);
+	assert_true(board_ticks() - start < TICKS_OF_S(2));
+	assert_int_equal(mqtt_connect(&peer_provision), 0);
+	assert_int_equal(peer.resets, 2);
 }
 
 TEST(a_read_that_is_too_long_or_has_lost_a_byte_resets_the_modem)
@@ -110,7 +128,7 @@ TEST(a_notice_that_lost_its_end_costs_no_data)
 {
 	connect_to((struct peer){.stream = SPAN(ACCEPTED),
 				 .odd_turn = FIRST_READ - 1,
-				 .odd_answer = SPAN("SEND OK\r\n\r\n+")});
+				 .odd_answer = SPAN("Recv 1 bytes\r\nSEND OK\r\n\r\n+")});
 }
 
 TEST(a_packet_that_never_ends_closes_the_connection)
@@ -146,6 +164,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(text_stays_within_its_quotes_and_the_login_is_sent),
 		cmocka_unit_test(each_failure_to_connect_has_its_own_error),
+		cmocka_unit_test(a_modem_that_lacks_an_optional_setting_still_serves),
+		cmocka_unit_test(a_send_that_is_met_with_silence_soon_resets_the_modem),
 		cmocka_unit_test(a_read_that_is_too_long_or_has_lost_a_byte_resets_the_modem),
 		cmocka_unit_test(messages_come_in_any_pieces_and_what_is_left_unread_is_skipped),
 		cmocka_unit_test(a_notice_that_lost_its_end_costs_no_data),

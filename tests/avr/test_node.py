@@ -118,6 +118,26 @@ def test_sealed_readings_outlast_outages_and_a_lost_receipt(run):
     assert not run.heard("gap")
 
 
+def test_the_modem_is_set_up_and_lost_bytes_and_restarts_cost_seconds(run):
+    board = run.provision(["--interval", "1"])
+    run.recover()
+    status = board.ask("status")
+    assert [status[name] for name in ("nagle", "sleep", "stored_password")] == [False] * 3
+
+    board.do("lose-bytes", count=40)
+    board.until("lost")
+    board.until("console", text="connected", within=6)
+    run.recover()
+
+    for _ in range(10):
+        board.do("modem-reset")
+        board.run(0.1)
+    board.until("console", text="connected", within=10)
+    run.recover()
+    assert causes(board) == ["power"]
+    assert not run.heard("gap")
+
+
 def test_no_sample_or_number_is_lost_to_a_reset_a_power_cut_or_a_jam(run):
     board = run.provision(["--interval", "2"])
     run.recover()

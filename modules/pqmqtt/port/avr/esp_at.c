@@ -6,6 +6,8 @@
 
 #define COMMAND_TICKS TICKS_OF_S(3)
 #define NETWORK_TICKS TICKS_OF_S(20)
+/* The modem counts a send's bytes as they come. If some were lost, it waits in silence. */
+#define COUNT_TICKS   TICKS_OF_S(1)
 /* A flash write deafens the UART, so a notice of data can be lost. The modem is asked anyway. */
 #define ASK_TICKS     TICKS_OF_S(1)
 
@@ -17,6 +19,7 @@ enum word {
 	WORD_NOT_SENT,
 	WORD_PROMPT,
 	WORD_DATA,
+	WORD_COUNTED,
 	WORD_READY,
 	WORD_CLOSED,
 	WORD_DISCONNECTED,
@@ -24,7 +27,8 @@ enum word {
 	WORD_NONE,
 };
 
-static const PQMQTT_ROM char starts[] = "OK\r\0SEND OK\0ERROR\0SEND FAIL\0>\0+CIPRECVDATA:\0ready\0"
+static const PQMQTT_ROM char starts[] = "OK\r\0SEND OK\0ERROR\0SEND FAIL\0>\0+CIPRECVDATA:\0"
+					"Recv \0ready\0"
 					"0,CLOSED\0WIFI DISC\0+IPD";
 
 static struct {
@@ -157,10 +161,16 @@ static int restart(const struct pqmqtt_provision *provision)
 	board_reset_modem();
 	(void)hear('\n');
 	(void)await(WORD_READY, COMMAND_TICKS);
-	if (!command(ROM_TEXT("ATE0")) || !command(ROM_TEXT("AT+CWMODE=1")) ||
-	    !command(ROM_TEXT("AT+CIPMUX=1")) || !command(ROM_TEXT("AT+CIPRECVMODE=1"))) {
+	if (!command(ROM_TEXT("ATE0"))) {
 		return -ETIMEDOUT;
 	}
+	/* A modem that refuses SYSSTORE, SLEEP or CIPTCPOPT still serves. */
+	(void)command(ROM_TEXT("AT+SYSSTORE=0"));
+	if (!command(ROM_TEXT("AT+CWMODE=1")) || !command(ROM_TEXT("AT+CIPMUX=1")) ||
+	    !command(ROM_TEXT("AT+CIPRECVMODE=1"))) {
+		return -ETIMEDOUT;
+	}
+	(void)command(ROM_TEXT("AT+SLEEP=0"));
 	put_words(ROM_TEXT("AT+CWJAP="));
 	put_quoted(&provision->wifi_ssid);
 	board_send(',');
@@ -180,6 +190,7 @@ int esp_open(const struct pqmqtt_provision *provision)
 		ret = restart(provision);
 	}
 	if (ret == 0) {
+		(void)command(ROM_TEXT("AT+CIPTCPOPT=0,-1,1,0"));
 		put_words(ROM_TEXT("AT+CIPSTART=0,\"TCP\","));
 		put_quoted(&provision->broker_host);
 		board_send(',');
@@ -226,7 +237,8 @@ void esp_put(uint8_t byte)
 
 void esp_end(void)
 {
-	if (modem.open && await(WORD_SENT, NETWORK_TICKS) != WORD_SENT) {
+	if (modem.open && (await(WORD_COUNTED, COUNT_TICKS) != WORD_COUNTED ||
+			   await(WORD_SENT, NETWORK_TICKS) != WORD_SENT)) {
 		modem.open = false;
 	}
 }
