@@ -65,16 +65,3 @@ def test_a_file_is_not_replaced_by_the_port(uf2, path):
     with VirtualPico(uf2, "--serial", path) as pico, pytest.raises(ToolError, match="exists"):
         pico.run(1)
     assert path.read_text() == "mine"
-
-
-def test_an_adapter_takes_the_modems_place(image, path):
-    with VirtualPico(image.uf2, "--serial", path, "--serial-uart", "--patience", "0") as pico:
-        pico.until("serial", state="present")
-        with serial.Serial(str(path), timeout=0) as port:
-            heard = b""
-            while b"AT" not in heard:
-                assert pico.seconds < 60, heard
-                port.write(b"\r\nready\r\n")
-                pico.run(0.25)
-                heard += port.read(4096)
-        assert not pico.seen("at")

@@ -32,7 +32,8 @@ def capture(backend: str = "tuned") -> str:
         key.update(source.read_bytes())
     saved = OUTPUT / "cache" / f"{key.hexdigest()[:32]}.txt"
     if not saved.exists():
-        with VirtualPico(uf2) as pico:
+        # The interpreter, with which it is compared, has no wait states.
+        with VirtualPico(uf2, "--no-cache") as pico:
             try:
                 last = pico.until("console", text="^# (end|error)")["text"]
             except TimeoutError as error:

@@ -24,6 +24,9 @@ export interface BoardOptions {
   resetPin: boolean;
   /** Whether to use the fast path and skip polling loops. The outcome is the same. */
   shortcuts: boolean;
+  /** Whether reads of the flash go through its cache. If not, they have no wait states. */
+  cache: boolean;
+  debugged: boolean;
   patience: number;
   serial?: SerialOptions;
 }
@@ -38,6 +41,7 @@ export class Board implements Surroundings {
   readonly modem: Modem;
   readonly computer: Computer;
   readonly shortcuts: boolean;
+  readonly debugged: boolean;
   /** Bytes that the modem's UART has lost to a full FIFO. */
   lostBytes = 0;
   /** Unset while there is no power, or nothing in flash to start. */
@@ -45,6 +49,7 @@ export class Board implements Surroundings {
   private readonly random: Random;
   private pendingReset?: ResetCause = 'power';
   private stopping = false;
+  private flashed = false;
 
   constructor(
     private readonly options: BoardOptions,
@@ -52,6 +57,8 @@ export class Board implements Surroundings {
   ) {
     const delays = { ...DEFAULT_DELAYS };
     this.shortcuts = options.shortcuts;
+    this.debugged = options.debugged;
+    this.memory.cache.modelled = options.cache;
     this.random = new Random(options.seed);
     this.flash = new Flash(this.memory.flash, this.clock, this.random, emit);
     this.analog = new Analog(this.random);
@@ -67,6 +74,12 @@ export class Board implements Surroundings {
     const listener = () => (this.carriesUart(RX_PIN) ? this.chip?.uarts[1] : undefined);
     if (this.computer.adapter) this.computer.listener = listener;
     else this.modem.onByte = (byte, baud) => listener()?.receive(byte, baud);
+  }
+
+  /** Does what dropping a UF2 file on the board does, before the first start. */
+  install(pages: Map<number, Uint8Array>): void {
+    this.flash.install(pages);
+    this.flashed = true;
   }
 
   run(until: number): void {
@@ -108,6 +121,8 @@ export class Board implements Surroundings {
       this.modem.restart('power');
     }
     const chip = new Chip(this, cause, this.chip);
+    if (this.flashed && cause === 'power') chip.recordUf2();
+    this.flashed = false;
     this.chip = chip.rom.start() ? chip : undefined;
     this.wire(chip);
     this.computer.wire(chip);

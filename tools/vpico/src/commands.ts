@@ -99,6 +99,7 @@ function faults(board: Board): Commands {
   return {
     reset: () => board.requestReset('pin'),
     'power-cut': () => board.cyclePower(),
+    freeze: () => board.chip?.cpu.stall(Infinity),
     unplug: () => board.computer.plug(false),
     plug: () => board.computer.plug(true),
     'forget-writes': (given) => {
@@ -125,18 +126,21 @@ function settings(board: Board): Commands {
 /** These answer with an event of their own name. */
 function probes(board: Board): Commands {
   const { modem } = board;
+  const { cache } = board.memory;
   const sampler = new Timers(board.clock);
   let samples: Record<string, number> = {};
   const sample = (): void => {
     const { chip } = board;
     const place =
-      !chip || chip.cpu.asleep ? 'asleep' : board.flash.busyFor ? 'flash' : chip.bus.core.PC;
+      !chip || chip.cpu.asleep ? 'asleep' : board.flash.busyFor ? 'flash' : chip.bus.core.PC & ~1;
     samples[place] = (samples[place] ?? 0) + 1;
     sampler.after(PROFILE_PERIOD, sample);
   };
   const status = (): Fields => ({
     pc: board.chip?.bus.core.PC ?? 0,
     cycles: board.chip?.cpu.cycles ?? 0,
+    cache_misses: cache.misses,
+    miss_cycles: cache.modelled ? cache.missCycles : 0,
     lost_bytes: board.lostBytes,
     ...modem.status(),
   });
@@ -148,10 +152,12 @@ function probes(board: Board): Commands {
       board.emit('memory', { hex: Buffer.from(bytes).toString('hex') });
     },
     profile: (given) => {
-      board.emit('profile', { period_us: PROFILE_PERIOD / MICROSECOND, samples });
+      const [on, misses] = [given.flag('on', true), cache.places ?? {}];
+      board.emit('profile', { period_us: PROFILE_PERIOD / MICROSECOND, samples, misses });
+      cache.places = on ? {} : undefined;
       samples = {};
       sampler.cancelAll();
-      if (given.flag('on', true)) sampler.after(PROFILE_PERIOD, sample);
+      if (on) sampler.after(PROFILE_PERIOD, sample);
     },
   };
 }

@@ -21,6 +21,8 @@ ${COMMON_HELP}
   --no-reset-pin    leave the modem's reset pin unconnected
   --serial PATH     make the board's last USB serial port appear at PATH
   --serial-uart     put UART1 there instead, in place of the modem
+  --no-cache        give the flash no wait states, in place of its cache's misses
+  --debugger        attach a debugger that holds core 1 halted
   --no-shortcuts    run every instruction in rp2040js itself
 
 Without --json or --paused, standard input is typed on the console.`;
@@ -33,6 +35,8 @@ const OPTIONS = {
   'serial-uart': { type: 'boolean', default: false },
   // launch.py gives this.
   python: { type: 'string', default: 'python3' },
+  'no-cache': { type: 'boolean', default: false },
+  debugger: { type: 'boolean', default: false },
   'no-shortcuts': { type: 'boolean', default: false },
 } as const;
 
@@ -49,6 +53,8 @@ launch(async () => {
     dialect: DIALECTS[values['esp-at']],
     resetPin: !values['no-reset-pin'],
     shortcuts: !values['no-shortcuts'],
+    cache: !values['no-cache'],
+    debugged: values.debugger,
     patience: 1000 * amount('patience', values.patience),
     serial: path ? { path, uart, python } : undefined,
   };
@@ -72,6 +78,6 @@ launch(async () => {
     }
   }
   if (values.flash) runner.board.flash.attach(values.flash);
-  for (const pages of images) runner.board.flash.install(pages);
+  for (const pages of images) runner.board.install(pages);
   await drive(runner, values, (line) => runner.board.computer.type(`${line}\r`));
 });

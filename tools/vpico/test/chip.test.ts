@@ -1,4 +1,7 @@
 import assert from 'node:assert/strict';
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { test } from 'node:test';
 
 import { RAM_BASE } from '../src/chip/memory.js';
@@ -52,6 +55,30 @@ test('the receive FIFO keeps 32 bytes and loses the rest', () => {
   assert.ok(rig.read(UART1 + 0x18) & 0x10);
 });
 
+test("an adapter takes the modem's place on UART1, and stays through a reset", () => {
+  const folder = fs.mkdtempSync(join(tmpdir(), 'vpico-'));
+  const path = join(folder, 'port');
+  const rig = new Rig(undefined, { serial: { path, uart: true, python: 'python3' } });
+  const port = fs.openSync(path, fs.constants.O_RDWR | fs.constants.O_NOCTTY);
+  rig.openUart(UART1, 115200);
+  fs.writeSync(port, 'ab');
+  while (rig.read(UART1 + 0x18) & 0x10) rig.run(10_000);
+  assert.deepEqual([rig.read(UART1), rig.read(UART1 + 0x18) & 0x10], [0x61, 0x10]);
+  rig.write(UART1, ...Buffer.from('AT\r\n'));
+  rig.run(SECOND);
+  const heard = Buffer.alloc(8);
+  assert.equal(heard.toString('latin1', 0, fs.readSync(port, heard)), 'AT\r\n');
+  assert.deepEqual([rig.seen('at'), rig.board.computer.serial?.replyPending()], [[], true]);
+
+  rig.board.requestReset('pin');
+  rig.run(SECOND);
+  assert.ok(fs.existsSync(path));
+  rig.board.computer.plug(false);
+  fs.closeSync(port);
+  // This fails if the link is still there.
+  fs.rmdirSync(folder);
+});
+
 test('under flow control the modem waits for room in the FIFO', () => {
   const rig = new Rig();
   rig.run(SECOND);
@@ -75,7 +102,7 @@ test('under flow control the modem waits for room in the FIFO', () => {
 test('a few bytes raise the interrupt only after 32 quiet bits', () => {
   const rig = new Rig();
   rig.openUart(UART0, 115200);
-  rig.board.type('a');
+  rig.board.computer.type('a');
   rig.run((41.5 * SECOND) / 115200);
   assert.equal(rig.read(UART0 + 0x3c), 0);
   rig.run(SECOND / 115200);
@@ -114,6 +141,20 @@ test('the watchdog resets the Pico alone, and leaves its reason, its scratch and
   rig.run(SECOND);
   assert.notEqual(rig.read(RAM_BASE), 0x1234);
   assert.equal(rig.board.modem.baud, 115200);
+});
+
+test('a debugger stops the watchdog, and the timer while DBGPAUSE is set', () => {
+  const [TIMERAWL, DBGPAUSE, SET_RESETS] = [0x40054028, 0x4005402c, 0x4000e000];
+  const rig = new Rig(undefined, { debugged: true });
+  const later = (): number => (rig.run(SECOND), rig.read(TIMERAWL));
+  rig.write(WATCHDOG + 4, 1000);
+  rig.write(WATCHDOG, 0x47000000);
+  assert.equal(later(), 0);
+  rig.write(DBGPAUSE, 0);
+  assert.equal(later(), 1e6);
+  rig.write(SET_RESETS, 1 << 21);
+  assert.equal(later(), 1e6);
+  assert.equal(rig.seen('boot').length, 1);
 });
 
 test('SYSRESETREQ resets', () => {

@@ -29,6 +29,7 @@ test('every 16-bit encoding does what rp2040js does, in as many cycles', () => {
     Buffer.concat([ram.subarray(0, WINDOW), ram.subarray(-64)]);
   for (const { board } of [ours, theirs]) {
     board.memory.executeInPlace = true;
+    board.memory.cache.setTiming(28, 4);
     board.memory.flash.set(noise);
     board.memory.ram.set(noise);
   }
@@ -47,10 +48,13 @@ test('every 16-bit encoding does what rp2040js does, in as many cycles', () => {
         board.memory.halves.set([op, second], (at + (inFlash ? 0 : FLASH_SIZE)) / 2);
         chip.bus.core.registers.set([...registers, at + (inFlash ? FLASH_BASE : RAM_BASE)]);
         chip.bus.core.APSR = flags;
+        board.memory.cache.flush();
+        board.memory.cache.owed = 0;
       }
       const cycles = fastPath.run(1);
       if (cycles) taken.add(op);
-      const expected = cycles && theirs.chip.bus.core.executeInstruction();
+      const expected =
+        cycles && theirs.chip.bus.core.executeInstruction() + theirs.board.memory.cache.owed;
       const [a, b] = [ours, theirs].map(({ chip }) => chip.bus.core);
       const same =
         cycles === expected &&
@@ -64,33 +68,46 @@ test('every 16-bit encoding does what rp2040js does, in as many cycles', () => {
   assert.deepEqual(ours.board.memory.ram, theirs.board.memory.ram);
 });
 
-test('a polling loop that is skipped ends in the same state at the same time', () => {
-  const outcome = (shortcuts: boolean): unknown => {
-    const program = [
-      0x6981, // 1: ldr r1, [r0, #0x18]
-      0x4211, // tst r1, r2
-      0xd1fc, // bne 1b
-      0x6003, // str r3, [r0]
-      0x3301, // adds r3, #1
-      0xe7f9, // b 1b
-    ];
-    const rig = new Rig(program, { shortcuts });
-    const { core } = rig.chip.bus;
-    const sent: number[][] = [];
-    let steps = 0;
-    const step = core.executeInstruction.bind(core);
-    core.executeInstruction = () => (steps++, step());
-    rig.openUart(0x40034000, 115200);
-    core.registers.set([0x40034000, 0, 0x20, 0]);
-    rig.chip.uarts[0].onByte = (byte) =>
-      sent.push([byte, rig.board.clock.nanos, core.registers[3]]);
-    rig.run(10e6);
-    assert.equal(sent.length, 115);
-    assert.equal(steps < 1000, shortcuts);
-    return [sent, [...core.registers], rig.chip.cpu.cycles, rig.board.clock.nanos];
-  };
-  assert.deepEqual(outcome(true), outcome(false));
-});
+// Three lines of one set never stay in its two ways, so that loop misses in every round.
+const READS = {
+  'in the cache': [0x6825, 0x6835, 0x6825], // ldr r5, [r4]; ldr r5, [r6]; ldr r5, [r4]
+  'that thrashes the cache': [0x6825, 0x6835, 0x683d], // the last is ldr r5, [r7]
+};
+for (const [name, reads] of Object.entries(READS)) {
+  test(`a polling loop ${name} ends in the same state at the same time with short cuts`, () => {
+    const outcome = (shortcuts: boolean): unknown => {
+      const program = [
+        0x6981, // 1: ldr r1, [r0, #0x18]
+        ...reads,
+        0x4211, // tst r1, r2
+        0xd1f9, // bne 1b
+        0x6003, // str r3, [r0]
+        0x3301, // adds r3, #1
+        0xe7f6, // b 1b
+      ];
+      const rig = new Rig(undefined, { shortcuts });
+      const { core } = rig.chip.bus;
+      const { halves, cache } = rig.board.memory;
+      const sent: number[][] = [];
+      let steps = 0;
+      const step = core.executeInstruction.bind(core);
+      core.executeInstruction = () => (steps++, step());
+      rig.enterXip(4);
+      rig.openUart(0x40034000, 115200);
+      halves.set(program, WINDOW / 2);
+      const lines = [0, 0, 0x2000, 0x4000].map((offset) => FLASH_BASE + offset);
+      core.registers.set([0x40034000, 0, 0x20, 0, ...lines]);
+      core.PC = FLASH_BASE + WINDOW;
+      rig.chip.uarts[0].onByte = (byte) =>
+        sent.push([byte, rig.board.clock.nanos, core.registers[3]]);
+      rig.run(10e6);
+      assert.equal(sent.length, 115);
+      assert.equal(steps < 1000, shortcuts && name === 'in the cache');
+      return [sent, [...core.registers], rig.chip.cpu.cycles, cache.misses, rig.board.clock.nanos];
+    };
+    assert.deepEqual(outcome(true), outcome(false));
+  });
+}
 
 test('a polling loop that counts its rounds is not skipped', () => {
   const rounds = (shortcuts: boolean, counting: number[]): number[] => {

@@ -111,3 +111,41 @@ test('a power cut tears a write, and a reset does not', () => {
   rig.run(SECOND);
   assert.deepEqual(new Set(stored(rig, AT, 256)), new Set([0xff]));
 });
+
+/** The cycles that each of these reads waits. */
+function waits(rig: Rig, ...offsets: number[]): number[] {
+  const { cache } = rig.board.memory;
+  return offsets.map((offset) => {
+    cache.owed = 0;
+    rig.read(0x10000000 + offset);
+    return cache.owed;
+  });
+}
+
+test('the cache has lines of 8 bytes in two ways, 16 KB in all, and a flush empties it', () => {
+  const rig = new Rig();
+  rig.enterXip(4);
+  assert.deepEqual(waits(rig, 0, 4, 8), [120, 0, 120]);
+  assert.deepEqual(waits(rig, 0x2000, 0, 0x4000, 0, 0x2000), [120, 0, 120, 0, 120]);
+  const all = Array.from({ length: 2048 }, (_, line) => AT + 8 * line);
+  assert.ok(waits(rig, ...all).every(Boolean));
+  assert.ok(!waits(rig, ...all).some(Boolean));
+  call(rig, lookUp(rig, 'FC'));
+  assert.ok(waits(rig, ...all).every(Boolean));
+  assert.deepEqual(waits(rig, 0x3000000, 0x3000000), [120, 120]);
+});
+
+test("a miss costs what the SSI's divider and read mode make it", () => {
+  const cost = (...mode: Parameters<Rig['enterXip']>): number => {
+    const rig = new Rig();
+    rig.enterXip(...mode);
+    return waits(rig, 0)[0] - 8;
+  };
+  assert.equal(cost(2), 2 * (8 + 4 + 16));
+  assert.equal(cost(2, 4, 0xeb002221), 2 * (8 + 8 + 4 + 16));
+  assert.equal(cost(4, 1, 0x03000218), 4 * (8 + 24 + 64));
+
+  const off = new Rig(undefined, { cache: false });
+  off.enterXip(4);
+  assert.deepEqual([...waits(off, 0, 8), off.board.memory.cache.misses], [0, 0, 0]);
+});

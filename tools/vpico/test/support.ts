@@ -9,6 +9,8 @@ export const OPTIONS: BoardOptions = {
   dialect: DIALECTS['2'],
   resetPin: true,
   shortcuts: true,
+  cache: true,
+  debugged: false,
   patience: 60_000,
 };
 
@@ -58,6 +60,15 @@ export class Rig {
 
   seen(event: string): Rig['events'] {
     return this.events.filter((each) => each.event === event);
+  }
+
+  /** Sets the SSI up for reads as a boot loader does: by default quad, and with no command. */
+  enterXip(divider: number, lanes = 4, format = 0xa0002022): void {
+    this.write(0x18000008, 0);
+    this.write(0x18000014, divider);
+    this.write(0x18000000, (Math.log2(lanes) << 21) | 0x1f0300);
+    this.write(0x180000f4, format);
+    this.write(0x18000008, 1);
   }
 
   /** Enables a UART with its FIFOs, and routes UART1 to the modem. */

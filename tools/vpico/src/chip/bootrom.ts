@@ -5,6 +5,7 @@
 
 import { BLOCK_SIZE, Flash, PAGE_SIZE, SECTOR_SIZE } from '../flash.js';
 import { Bus, Fault } from './bus.js';
+import { LINE_BYTES } from './cache.js';
 import { Cpu } from './cpu.js';
 import { Memory, RAM_BASE, RAM_SIZE } from './memory.js';
 
@@ -14,6 +15,7 @@ const [FUNCTION_TABLE, DATA_TABLE, STUBS, ROM_END] = [0x100, 0x180, 0x200, 0x400
 const [BKPT, BX_LR] = [0xbe00, 0x4770];
 /** A byte on one data line at a sixth of 125 MHz, in nanoseconds. */
 const SERIAL_BYTE_TIME = 384;
+const SERIAL_DIVIDER = 6;
 
 /** CRC-32/MPEG-2, which the ROM demands of the second-stage boot loader. */
 export function boot2Checksum(bytes: Uint8Array): number {
@@ -32,8 +34,8 @@ export class BootRom {
     ['EX', () => (this.memory.executeInPlace = false)],
     ['RE', () => this.erase()],
     ['RP', () => this.program()],
-    ['FC', () => {}],
-    ['CX', () => (this.memory.executeInPlace = true)],
+    ['FC', () => this.memory.cache.flush()],
+    ['CX', () => this.enterSerialXip()],
   ];
 
   constructor(
@@ -70,6 +72,12 @@ export class BootRom {
     core.SP = core.PC = BOOT2_ADDRESS;
     core.LR = 0;
     return true;
+  }
+
+  /** Each read is then a command and three address bytes, and all is on one data line. */
+  private enterSerialXip(): void {
+    this.memory.executeInPlace = true;
+    this.memory.cache.setTiming(8 * (4 + LINE_BYTES), SERIAL_DIVIDER);
   }
 
   private lookUp(): void {

@@ -7,6 +7,7 @@ import { FLASH_BASE, FLASH_SIZE } from '../flash.js';
 import { Memory, RAM_BASE, RAM_SIZE } from './memory.js';
 
 const ROM_SIZE = 0x4000;
+const CACHED_END = 0x11000000;
 const FLASH_ALIASES_END = 0x14000000;
 
 /** Thrown in the middle of an instruction. The core takes a HardFault. */
@@ -61,6 +62,9 @@ export class Bus extends RP2040 {
     if (address >= FLASH_BASE && address < FLASH_ALIASES_END) {
       if (write) throw new Fault('store to flash', address);
       if (!this.memory?.executeInPlace) throw new Fault('flash read while XIP is off', address);
+      const { cache } = this.memory;
+      // The other aliases are taken to pass the cache by, though two of them partly use it.
+      cache.owed += address < CACHED_END ? cache.read(address) : cache.miss(address);
       return FLASH_BASE + (address % FLASH_SIZE);
     }
     const belowFlash = address < FLASH_BASE && (write || address >= ROM_SIZE);

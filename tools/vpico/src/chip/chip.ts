@@ -7,6 +7,7 @@ import { Analog } from './analog.js';
 import { BootRom } from './bootrom.js';
 import { Bus, Fault } from './bus.js';
 import { Cpu } from './cpu.js';
+import { addDebugPause } from './debugger.js';
 import { Memory } from './memory.js';
 import { Registers } from './registers.js';
 import { Ssi } from './ssi.js';
@@ -24,6 +25,8 @@ export interface Surroundings {
   analog: Analog;
   emit: Emit;
   shortcuts: boolean;
+  /** Whether a debugger holds core 1 halted. */
+  debugged: boolean;
   requestReset: (cause: ResetCause) => void;
 }
 
@@ -43,7 +46,8 @@ const enum Block {
 const [AIRCR, SYSRESETREQ] = [0xd0c, 0x05fa0004];
 /** AIRCR, SCR, CCR and SHCSR: rp2040js lacks them, and nothing here depends on their values. */
 const INERT = [AIRCR, 0xd10, 0xd14, 0xd24];
-const WATCHDOG_CTRL = 0x00;
+const [XIP_CTRL, XIP_FLUSH] = [0x00, 0x04];
+const [WATCHDOG_CTRL, TIMER_RAN_OUT] = [0x00, 1];
 const [WATCHDOG_REASON, WATCHDOG_SCRATCH0, WATCHDOG_SCRATCH7] = [0x08, 0x0c, 0x28];
 const [ROSC_STATUS, ROSC_RANDOMBIT, ROSC_STABLE_AND_ENABLED] = [0x18, 0x1c, 0x80001000];
 const [CHIP_RESET, HAD_POR, HAD_RUN] = [0x08, 1 << 8, 1 << 16];
@@ -60,6 +64,7 @@ export class Chip {
   constructor(around: Surroundings, cause: ResetCause, previous?: Chip) {
     const { clock, memory, flash, analog, emit } = around;
     memory.executeInPlace = false;
+    memory.cache.flush();
     this.timers = new Timers(clock);
     const bus = (this.bus = new Bus(this.timers, memory));
     this.cpu = new Cpu(bus, memory, clock, emit, around.shortcuts);
@@ -78,7 +83,10 @@ export class Chip {
     const ssi = new Ssi(bus, memory, flash, this.cpu);
     bus.peripherals[Block.Ssi] = ssi;
     bus.peripherals[Block.QspiPins] = ssi.pins;
-    this.addRegisters(Block.XipControl, 'XIP_CTRL');
+    this.addRegisters(Block.XipControl, 'XIP_CTRL').onWrite = (offset, value) => {
+      if (offset === XIP_FLUSH && value & 1) memory.cache.flush();
+      if (offset === XIP_CTRL && !(value & 1)) bus.logger.warn('XIP_CTRL', 'a disabled cache');
+    };
 
     this.addRegisters(Block.RingOscillator, 'ROSC')
       .readers.set(ROSC_STATUS, () => ROSC_STABLE_AND_ENABLED)
@@ -95,6 +103,12 @@ export class Chip {
       },
     });
     this.recordReset(cause, previous);
+    addDebugPause(bus, this.timers, around.debugged);
+  }
+
+  /** The boot ROM leaves a UF2 file by letting the watchdog run out, with scratch 4 at zero. */
+  recordUf2(): void {
+    Object.assign(this.bus.peripherals[Block.Watchdog], { reason: TIMER_RAN_OUT });
   }
 
   private addRegisters(block: Block, name: string): Registers {

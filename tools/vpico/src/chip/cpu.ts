@@ -3,6 +3,7 @@
 import { Clock, onGrid, SECOND } from '../clock.js';
 import { Emit } from '../events.js';
 import { Bus, Fault } from './bus.js';
+import { FlashCache } from './cache.js';
 import { FastPath } from './fastpath.js';
 import { Memory } from './memory.js';
 
@@ -14,15 +15,16 @@ const LONGEST_BURST = 1 << 24;
 export class Cpu {
   /** Set by a peripheral when it is read for a value that only an alarm can change. */
   polled = false;
-  /** Cycles spent awake, stalls aside. */
+  /** Cycles spent awake. Cache misses count, and stalls do not. */
   cycles = 0;
   asleep = false;
   private lockedUp = false;
   private stalledUntil = 0;
   private stopping = false;
+  private readonly cache: FlashCache;
   private readonly fastPath?: FastPath;
   /** The state after the last instruction that rp2040js ran, if that was a poll. */
-  private readonly lastPoll = { valid: false, cycles: 0, due: 0, flags: 0 };
+  private readonly lastPoll = { valid: false, cycles: 0, due: 0, flags: 0, misses: 0 };
   private readonly lastRegisters = new Uint32Array(16);
 
   constructor(
@@ -32,6 +34,7 @@ export class Cpu {
     private readonly emit: Emit,
     shortcuts: boolean,
   ) {
+    this.cache = memory.cache;
     if (shortcuts) this.fastPath = new FastPath(bus.core, memory);
   }
 
@@ -71,12 +74,15 @@ export class Cpu {
 
   private execute(gap: number, until: number): void {
     const { core } = this.bus;
+    const { cache } = this;
+    // The core does not wait for what DMA has read.
+    cache.owed = 0;
     const period = onGrid(SECOND / this.bus.clkSys);
     let pc = core.PC & ~1;
     try {
       if (core.interruptsUpdated && core.checkForInterrupts()) {
         this.lastPoll.valid = false;
-        this.spend(ENTRY_CYCLES, period);
+        this.spend(ENTRY_CYCLES + cache.owed, period);
         return;
       }
       if (this.fastPath) {
@@ -88,7 +94,7 @@ export class Cpu {
       }
       this.polled = false;
       const due = this.clock.nextDue;
-      this.spend(core.executeInstruction(), period);
+      this.spend(core.executeInstruction() + cache.owed, period);
       if (core.waiting) {
         // rp2040js would enter a handler straight from WFI, even with interrupts locked.
         core.waiting = false;
@@ -107,15 +113,15 @@ export class Cpu {
   }
 
   /**
-   * Two polls in a row that leave the same registers, with no store or alarm between them, are a
-   * loop that repeats exactly until the next alarm. Its whole rounds are counted, not run.
+   * Two polls in a row that leave the same registers, with no store, miss or alarm between them,
+   * are a loop that repeats exactly until the next alarm. Its whole rounds are counted, not run.
    */
   private skipSpin(fastPath: FastPath, due: number, until: number, period: number): void {
     const { lastPoll: last, lastRegisters, clock } = this;
     if (this.polled) {
       const { registers, APSR } = this.bus.core;
       let same = last.valid && !fastPath.stored && last.due === clock.nextDue;
-      same &&= last.flags === APSR;
+      same &&= last.flags === APSR && last.misses === this.cache.misses;
       for (let i = 0; i < 16; i++) {
         same &&= registers[i] === lastRegisters[i];
         lastRegisters[i] = registers[i];
@@ -128,6 +134,7 @@ export class Cpu {
       last.cycles = this.cycles;
       last.due = due;
       last.flags = APSR;
+      last.misses = this.cache.misses;
       fastPath.stored = false;
     }
     last.valid = this.polled;

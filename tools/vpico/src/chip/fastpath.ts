@@ -16,6 +16,7 @@ const RAM = 0x20000000;
 const RAM_SIZE = 0x42000;
 const FLASH = 0x10000000;
 const FLASH_SIZE = 0x200000;
+const SET_MASK = 1023;
 
 const enum Register {
   SP = 13,
@@ -54,7 +55,8 @@ export class FastPath {
   /** Starts instructions until `budget` cycles are used, or one is not its own. Returns cycles. */
   run(budget: number): number {
     const { core, registers: r } = this;
-    const { bytes, halves, words } = this.memory;
+    const { bytes, halves, words, cache } = this.memory;
+    const { recent } = cache;
     const readable = this.memory.executeInPlace ? FLASH_SIZE : 0;
     let pc = r[Register.PC] & ~1;
     // N is the sign of `n`, Z is `z === 0`, C is `c` (0 or 1) and V is the sign of `v`.
@@ -64,12 +66,16 @@ export class FastPath {
     let v = core.V ? -1 : 0;
     let cycles = 0;
     let stored = 0;
+    // What the present instruction has waited for the flash.
+    let waited = 0;
 
     running: while (cycles < budget) {
       let fetch = (pc - FLASH) | 0;
       if (fetch >>> 0 >= readable) {
         if ((pc - RAM) >>> 0 >= RAM_SIZE) break;
         fetch = (pc - RAM + FLASH_SIZE) | 0;
+      } else if (recent[(pc >> 3) & SET_MASK] !== pc >> 3) {
+        waited = cache.read(pc) | 0;
       }
       const op = halves[fetch >> 1];
       let next = (pc + 2) | 0;
@@ -307,6 +313,7 @@ export class FastPath {
                 if ((a - RAM) >>> 0 > RAM_SIZE - size) {
                   if (!(op & 0x800) || (a - FLASH) >>> 0 > readable - size) break running;
                   at = (a - FLASH) >> 2;
+                  for (b = 0; b < size; b += 4) waited = (waited + cache.read(a + b)) | 0;
                 }
                 if (op & 0x800) {
                   for (b = op & 0xff; b; b &= b - 1) r[31 - Math.clz32(b & -b)] = words[at++];
@@ -359,6 +366,7 @@ export class FastPath {
               case 30: // BL; with J1 and J2 set it reaches 4 MB, which is more than the flash
                 b = halves[(fetch >> 1) + 1];
                 if (b >> 11 !== 31) break running;
+                if (fetch < FLASH_SIZE) waited = (waited + cache.read(next)) | 0;
                 r[Register.LR] = (pc + 4) | 1;
                 next = (pc + 4 + ((op << 21) >> 9) + ((b & 0x7ff) << 1)) | 0;
                 cost = 3;
@@ -379,6 +387,7 @@ export class FastPath {
         if ((a - RAM) >>> 0 >= RAM_SIZE) {
           at = (a - FLASH) | 0;
           if (access <= Access.StoreByte || at >>> 0 >= readable) break running;
+          if (recent[(a >> 3) & SET_MASK] !== a >> 3) waited = (waited + cache.read(a)) | 0;
         }
         cost = 2;
         switch (access) {
@@ -410,9 +419,12 @@ export class FastPath {
         stored = 1;
       }
       pc = next;
-      cycles = (cycles + cost) | 0;
+      cycles = (cycles + cost + waited) | 0;
+      waited = 0;
     }
 
+    // An instruction that is left to rp2040js has already been fetched.
+    cache.owed = waited;
     r[Register.PC] = pc;
     core.N = n < 0;
     core.Z = z === 0;

@@ -6,11 +6,13 @@
 import { BasePeripheral, RP2040 } from 'rp2040js';
 
 import { BLOCK_SIZE, Flash, SECTOR_SIZE } from '../flash.js';
+import { LINE_BYTES } from './cache.js';
 import { Cpu } from './cpu.js';
 import { Memory } from './memory.js';
 import { Registers } from './registers.js';
 
 const [CTRLR0, SSIENR, TXFLR, RXFLR, SR, DR0] = [0x00, 0x08, 0x20, 0x24, 0x28, 0x60];
+const [BAUDR, SPI_CTRLR0] = [0x14, 0xf4];
 const [TFNF, TFE, RFNE] = [2, 4, 8];
 const EEPROM_READ_MODE = 3 << 8;
 const QSPI_SS_CTRL = 0x0c;
@@ -77,9 +79,22 @@ export class Ssi extends BasePeripheral {
     if (offset === SSIENR) {
       const mode = (this.plain.get(CTRLR0) ?? 0) & EEPROM_READ_MODE;
       this.memory.executeInPlace = (value & 1) === 1 && mode === EEPROM_READ_MODE;
+      this.memory.cache.setTiming(this.lineClocks(), this.readUint32(BAUDR) & 0xfffe);
       this.sent = [];
       this.received = [];
     }
+  }
+
+  /** The serial clocks that it takes to read a line of the cache, as one transfer. */
+  private lineClocks(): number {
+    const lanes = 1 << ((this.readUint32(CTRLR0) >> 21) & 3);
+    const format = this.readUint32(SPI_CTRLR0);
+    // 0 sends the command and the address on one line, 1 only the command, and 2 neither.
+    const type = format & 3;
+    const command = [0, 4, 8, 16][(format >> 8) & 3] / (type === 2 ? lanes : 1);
+    const address = (4 * ((format >> 2) & 15)) / (type === 0 ? 1 : lanes);
+    const wait = (format >> 11) & 31;
+    return command + address + wait + (8 * LINE_BYTES) / lanes;
   }
 
   private exchange(byte: number): number {
