@@ -8,6 +8,19 @@
 #include <hardware/structs/timer.h>
 #include <hardware/structs/watchdog.h>
 #include <zephyr/drivers/hwinfo.h>
+#include <zephyr/init.h>
+
+/*
+ * By default the timer stands still while a debugger halts either core, and a
+ * debugger may leave the unused core halted. Drivers reset the timer at PRE_KERNEL_1.
+ */
+static int keep_timer_running(void)
+{
+	timer_hw->dbgpause = 0;
+	return 0;
+}
+
+SYS_INIT(keep_timer_running, PRE_KERNEL_2, 0);
 
 /*
  * The kernel's SysTick counts one wrap at most while interrupts are locked, so it loses time in
@@ -43,10 +56,37 @@ int pqmqtt_hardware_noise(void *context, uint8_t *out, size_t len)
 	return 0;
 }
 
+/*
+ * The boot ROM leaves a UF2 file through the watchdog too, but first clears scratch register 4.
+ * So a mark there, the Pico SDK's own, tells a real bite from that. Zephyr's driver clears the
+ * register each time that it sets the watchdog up, the first time at PRE_KERNEL_1.
+ */
+#define WATCHDOG_MARK 0x6ab73121
+
+static bool bitten;
+
+static int read_watchdog(void)
+{
+	bitten = watchdog_hw->reason != 0 && watchdog_hw->scratch[4] == WATCHDOG_MARK;
+	return 0;
+}
+
+static int mark_watchdog(void)
+{
+	watchdog_hw->scratch[4] = WATCHDOG_MARK;
+	return 0;
+}
+
+SYS_INIT(read_watchdog, EARLY, 0);
+/* Straight after supervision.c has set the watchdog up. */
+SYS_INIT(mark_watchdog, POST_KERNEL, 71);
+
 /* After the watchdog's reset, hwinfo still gives the cause of the one before. */
 int pqmqtt_hardware_reset_cause(uint32_t *cause)
 {
-	if (watchdog_hw->reason != 0) {
+	/* Without PQMQTT_WATCHDOG, the application may have set the watchdog up since. */
+	(void)mark_watchdog();
+	if (bitten) {
 		*cause = RESET_WATCHDOG;
 		return 0;
 	}
