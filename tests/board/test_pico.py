@@ -130,7 +130,7 @@ def test_a_fixed_rate_outlasts_lost_bytes(other_image, provision, site, broker):
 def test_a_modem_that_is_too_old_is_named(pico_image, provision):
     with on_the_air(pico_image.uf2, provision(), "--esp-at", "1.5") as pico:
         pico.wait_for(r"has ESP-AT 1\.5, and needs 1\.6")
-        fails_at(pico.doctor(), "modem", "update it with esptool")
+        fails_at(pico.doctor(), "modem", r"ESP-AT 1\.5")
 
 
 @pytest.mark.parametrize("dialect", ["1.6", "1.7", "2"])
@@ -169,6 +169,7 @@ def test_flow_control_and_usb(provision, site, broker):
     keys = provision("--interval", 0.2)
     # No computer is on the USB port, and the board must not wait for one.
     with Subscriber(site, broker, "--emulated") as subscriber, on_the_air(image.uf2, keys) as pico:
+        pico.do("unplug")
         pico.until(lambda: len(subscriber.of("sample")) >= 30)
         pico.do("reset")
         boot = subscriber.of("sample")[0]["boot"]

@@ -309,7 +309,7 @@ def _esp_dialogues():
 
     lines = [b"ready", b"0,CLOSED", b"WIFI DISCONNECT", b"+IPD,0,9:abc", b"+CIPRECVDATA:2,abc"]
     lines += [b"AT version:100.100", b"AT version:1.100", b"Recv 99999", b"a" + run(200)]
-    lines += [b'+CIPDOMAIN:"1234567890.1234567890"', b"+CIPDOMAIN:", b"+CIPDOMAIN:1.a"]
+    lines += [b'+CIPDOMAIN:"1234567890.1234567890"', b"+CIPDOMAIN:", b"+CIPDOMAIN:1.a", b"\x07"]
     answers = [b"", b"\r\nERROR\r\n", b"busy p...\r\n", b"\r\nRecv 2 bytes\r\n"]
     return [
         *(dialogue(version, broker=run(size)) for version in range(3) for size in (380, 700)),

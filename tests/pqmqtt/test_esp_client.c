@@ -299,7 +299,7 @@ TEST(received_data_with_a_hole_is_never_passed_on_by_a_passive_modem)
 	}
 }
 
-TEST(data_that_stops_short_or_has_no_room_ends_the_connection)
+TEST(data_that_stops_short_or_has_no_header_or_room_ends_the_connection)
 {
 	int error;
 
@@ -307,6 +307,11 @@ TEST(data_that_stops_short_or_has_no_room_ends_the_connection)
 	rig.lose_received = 5;
 	rig_arrive(stream, 40);
 	rig.now_us = pqmqtt_esp_next(&rig.esp, rig.now_us).until_us;
+	assert_int_equal(rig_read(got, sizeof(got), &error), 0);
+	assert_int_equal(error, -EIO);
+
+	connect_to(106);
+	say("ciphertext\x07");
 	assert_int_equal(rig_read(got, sizeof(got), &error), 0);
 	assert_int_equal(error, -EIO);
 
@@ -342,7 +347,8 @@ int main(void)
 		cmocka_unit_test(each_loss_halves_the_rate_and_each_quiet_hour_doubles_it),
 		cmocka_unit_test(a_fixed_rate_stays_and_so_does_that_of_a_modem_which_restarts),
 		cmocka_unit_test(received_data_with_a_hole_is_never_passed_on_by_a_passive_modem),
-		cmocka_unit_test(data_that_stops_short_or_has_no_room_ends_the_connection),
+		cmocka_unit_test(
+			data_that_stops_short_or_has_no_header_or_room_ends_the_connection),
 		cmocka_unit_test(a_lost_network_is_joined_again),
 	};
 

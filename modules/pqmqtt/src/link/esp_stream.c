@@ -80,6 +80,12 @@ static void take_word(struct esp_client *esp, enum esp_word word)
 			esp->unread = esp->passive;
 		}
 		break;
+	case ESP_NOISE:
+		/* The broker's bytes have lost their header, or the modem is restarting. */
+		if (esp->broken == 0) {
+			lose_data(esp);
+		}
+		break;
 	case ESP_NOTICE:
 		esp->unread = esp->passive && takes_data(esp);
 		break;

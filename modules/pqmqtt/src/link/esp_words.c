@@ -140,8 +140,8 @@ enum esp_word pqmqtt_esp_parse(struct esp_parser *parser, uint8_t byte)
 		parser->len = 0;
 		return word_of_line(parser);
 	}
-	if (byte == '\r' || parser->len == ESP_LINE_SIZE - 1) {
-		return ESP_NOTHING;
+	if (byte < ' ' || parser->len == ESP_LINE_SIZE - 1) {
+		return byte < ' ' && byte != '\r' ? ESP_NOISE : ESP_NOTHING;
 	}
 	parser->line[parser->len++] = (char)byte;
 	parser->line[parser->len] = '\0';

@@ -37,6 +37,8 @@ enum esp_word {
 	ESP_ADDRESS = 1 << 12,
 	/** The signal's strength is minus `number` dBm. */
 	ESP_SIGNAL = 1 << 13,
+	/** A control character, which no word has. */
+	ESP_NOISE = 1 << 14,
 };
 
 /** It starts as zeroes. A word's `number` and `line` last until the next byte. */
