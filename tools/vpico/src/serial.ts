@@ -13,13 +13,17 @@ export function byteTime(baud: number): number {
   return (BITS_PER_BYTE * SECOND) / baud;
 }
 
+export function ratesAgree(sentBaud: number, heardBaud: number): boolean {
+  return Math.abs(sentBaud / heardBaud - 1) < 0.03;
+}
+
 /**
  * What a receiver makes of one byte, by sampling the middle of each of its own bits.
  * A slower sender yields several characters; a much faster one's start bit passes for a glitch.
  */
 export function resample(byte: number, sentBaud: number, heardBaud: number): number[] {
+  if (ratesAgree(sentBaud, heardBaud)) return [byte];
   const step = sentBaud / heardBaud;
-  if (Math.abs(step - 1) < 0.03) return [byte];
   const frame = byte << 1;
   const level = (at: number): number => (at >= 9 ? 1 : (frame >> Math.floor(at)) & 1);
   const heard: number[] = [];

@@ -3,7 +3,7 @@
 import { BasePeripheral, RP2040 } from 'rp2040js';
 
 import { Alarm, SECOND, Timers } from '../clock.js';
-import { byteTime, resample, SerialSink } from '../serial.js';
+import { byteTime, ratesAgree, resample, SerialSink } from '../serial.js';
 
 export const enum Uart {
   DR = 0x00,
@@ -86,6 +86,8 @@ export class TimedUart extends BasePeripheral {
       if (this.rx.length >= this.depth) {
         this.errors |= RSR_OVERRUN;
         this.raised |= OVERRUN_INTERRUPT;
+        // What comes at the wrong rate is noise, and no loss.
+        if (!ratesAgree(baud, this.baud)) continue;
         this.onOverflow(!this.overflowing);
         this.overflowing = true;
       } else {
