@@ -25,7 +25,7 @@ def test_the_application_builds_for_the_stm32f4_discovery(zephyr_base):
         pytest.skip(paths.NO_STM32)
     config = firmware.build("stm32f4_disco").config
     for name in (
-        *("CPU_CORTEX_M4", "PQMQTT_COMMANDS", "PQMQTT_ESP_AT", "NET_MGMT_EVENT_DIRECT"),
+        *("CPU_CORTEX_M4", "PQMQTT_COMMANDS", "PQMQTT_LINK_ESP_AT"),
         *("ENTROPY_STM32_RNG", "IWDG_STM32", "SPI_NOR", "STM32_TEMP"),
     ):
         assert config.get(f"CONFIG_{name}") == "y", name

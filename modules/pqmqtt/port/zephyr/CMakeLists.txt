@@ -1,12 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 
+include(needs.cmake)
 if(CONFIG_TEST_RANDOM_GENERATOR AND NOT CONFIG_ARCH_POSIX AND NOT CONFIG_QEMU_TARGET)
   message(FATAL_ERROR "pqmqtt refuses Zephyr's test random generator on a real board: "
                       "turn off CONFIG_TEST_RANDOM_GENERATOR, and whatever selects it")
-endif()
-if(NOT CONFIG_ENTROPY_HAS_DRIVER)
-  message(FATAL_ERROR "pqmqtt has no noise source on this board: "
-                      "choose an entropy driver as zephyr,entropy in the devicetree")
 endif()
 
 get_filename_component(core ${CMAKE_CURRENT_LIST_DIR}/../.. ABSOLUTE)
@@ -21,10 +18,8 @@ zephyr_library_sources(broker.c client.c crypto.c network.c storage.c supervisio
 zephyr_library_sources(settings.c)
 zephyr_library_sources_ifdef(CONFIG_PQMQTT_SHELL shell/doctor.c shell/keys.c shell/shell.c)
 
-zephyr_library_sources_ifdef(CONFIG_PQMQTT_RP2040_ENTROPY entropy_rp2040.c)
-zephyr_library_sources_ifdef(CONFIG_PQMQTT_SEMIHOST_ENTROPY entropy_semihost.c)
 if(CONFIG_PQMQTT_RP2040_ENTROPY OR CONFIG_PQMQTT_SEMIHOST_ENTROPY)
-  set_property(TARGET drivers__entropy PROPERTY ALLOW_EMPTY TRUE)
+  add_subdirectory(drivers/entropy)
 endif()
 
 if(NOT CONFIG_PQMQTT_HYBRID)

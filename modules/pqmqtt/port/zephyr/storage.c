@@ -7,7 +7,13 @@
 #include <zephyr/drivers/flash.h>
 #include <zephyr/storage/flash_map.h>
 
-#define IMAGE_BYTES MIN(FIXED_PARTITION_SIZE(pqmqtt_provision_partition), PQMQTT_PROVISION_MAX)
+/* Zephyr 4.4 has these names, and deprecates the older ones. */
+#ifndef PARTITION_ID
+#define PARTITION_ID(label)      FIXED_PARTITION_ID(label)
+#define PARTITION_ADDRESS(label) DT_FIXED_PARTITION_ADDR(DT_NODELABEL(label))
+#endif
+
+#define IMAGE_BYTES MIN(DT_REG_SIZE(DT_NODELABEL(pqmqtt_provision_partition)), PQMQTT_PROVISION_MAX)
 
 struct partition {
 	const struct flash_area *area;
@@ -80,18 +86,16 @@ int pqmqtt_storage_open(struct pqmqtt_platform *platform)
 {
 	static struct partition partitions[3];
 	int ret = partition_open(&platform->state, &partitions[0],
-				 FIXED_PARTITION_ID(pqmqtt_state_partition));
+				 PARTITION_ID(pqmqtt_state_partition));
 
 	if (ret == 0) {
 		ret = partition_open(&platform->outbox, &partitions[1],
-				     FIXED_PARTITION_ID(pqmqtt_outbox_partition));
+				     PARTITION_ID(pqmqtt_outbox_partition));
 	}
 #ifdef CONFIG_PQMQTT_COMMANDS
-	BUILD_ASSERT(FIXED_PARTITION_EXISTS(pqmqtt_settings_partition),
-		     "add pqmqtt_settings_partition, or turn off CONFIG_PQMQTT_COMMANDS");
 	if (ret == 0) {
 		ret = partition_open(&platform->settings, &partitions[2],
-				     FIXED_PARTITION_ID(pqmqtt_settings_partition));
+				     PARTITION_ID(pqmqtt_settings_partition));
 	}
 #endif
 	return ret;
@@ -101,14 +105,12 @@ int pqmqtt_storage_image(const uint8_t **image, size_t *len)
 {
 	*len = IMAGE_BYTES;
 #ifdef CONFIG_PQMQTT_PROVISION_MAPPED
-	*image = (const uint8_t *)(DT_REG_ADDR(
-					   DT_GPARENT(DT_NODELABEL(pqmqtt_provision_partition))) +
-				   FIXED_PARTITION_OFFSET(pqmqtt_provision_partition));
+	*image = (const uint8_t *)PARTITION_ADDRESS(pqmqtt_provision_partition);
 	return 0;
 #else
 	static uint8_t copy[IMAGE_BYTES];
 	const struct flash_area *area;
-	int ret = flash_area_open(FIXED_PARTITION_ID(pqmqtt_provision_partition), &area);
+	int ret = flash_area_open(PARTITION_ID(pqmqtt_provision_partition), &area);
 
 	*image = copy;
 	return ret < 0 ? ret : flash_area_read(area, 0, copy, sizeof(copy));

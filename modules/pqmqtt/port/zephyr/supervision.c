@@ -99,19 +99,47 @@ void pqmqtt_supervision_feed(enum watched_thread which)
 	threads[which] = k_current_get();
 }
 
-static bool stack_used(const struct k_thread *thread, uint32_t *bytes)
-{
-	/* native_sim's threads run on the host's stacks. */
+/* native_sim's threads run on the host's stacks. */
 #if defined(CONFIG_INIT_STACKS) && defined(CONFIG_THREAD_STACK_INFO) && !defined(CONFIG_ARCH_POSIX)
+
+static struct k_thread *main_thread;
+
+/* This level runs in the thread that goes on to call main(). */
+static int note_main_thread(void)
+{
+	main_thread = k_current_get();
+	return 0;
+}
+
+SYS_INIT(note_main_thread, APPLICATION, 0);
+
+/* Zephyr has no call for the size of a stack, so of the application's only main()'s is known. */
+static bool stack_used(enum watched_thread which, uint32_t *bytes)
+{
+	static const size_t sizes[THREAD_COUNT] = {
+		[THREAD_CRYPTO] = CONFIG_PQMQTT_CRYPTO_STACK_SIZE,
+		[THREAD_NETWORK] = CONFIG_PQMQTT_NETWORK_STACK_SIZE,
+		[THREAD_APPLICATION] = CONFIG_MAIN_STACK_SIZE,
+	};
+	const struct k_thread *thread = threads[which];
 	size_t unused;
 
-	if (thread != NULL && k_thread_stack_space_get(thread, &unused) == 0) {
-		*bytes = thread->stack_info.size - unused;
-		return true;
+	if (thread == NULL || (which == THREAD_APPLICATION && thread != main_thread) ||
+	    k_thread_stack_space_get(thread, &unused) != 0) {
+		return false;
 	}
-#endif
+	*bytes = sizes[which] - MIN(unused, sizes[which]);
+	return true;
+}
+
+#else
+
+static bool stack_used(enum watched_thread which, uint32_t *bytes)
+{
 	return false;
 }
+
+#endif
 
 bool pqmqtt_supervision_health(void *context, enum pqmqtt_health_field field, uint32_t *value)
 {
@@ -124,5 +152,5 @@ bool pqmqtt_supervision_health(void *context, enum pqmqtt_health_field field, ui
 	if (field == PQMQTT_HEALTH_RSSI) {
 		return pqmqtt_link_rssi((int32_t *)value);
 	}
-	return thread < THREAD_COUNT && stack_used(threads[thread], value);
+	return thread < THREAD_COUNT && stack_used(thread, value);
 }

@@ -41,7 +41,9 @@ int meter_run(int (*function)(void), struct cost *cost)
 		return -ENOMEM;
 	}
 	if (cost != NULL) {
-		*cost = (struct cost){call.cycles, call.top - thread.stack_info.start - unused};
+		const uintptr_t bottom = (uintptr_t)K_THREAD_STACK_BUFFER(stack);
+
+		*cost = (struct cost){call.cycles, call.top - bottom - unused};
 	}
 	return call.result;
 }
