@@ -5,19 +5,66 @@
  *
  * The MQTT library's own transport takes a lack of buffers for a broken link, and can block without
  * end. This one waits, up to a deadline.
+ *
+ * A driver whose modem runs TCP/IP, such as esp_at, only queues what is sent. A sender that finds
+ * no buffer waits with the socket locked, while the driver's receive thread waits for that lock and
+ * loses bytes. So with such a driver one packet at most is on its way.
  */
 
 #include "../port.h"
 #include "wifi.h"
 
+#include <zephyr/net/net_if.h>
+#include <zephyr/net/net_pkt.h>
 #include <zephyr/net/socket.h>
 #include <zephyr/zvfs/eventfd.h>
 
 #define CONNECT_TIMEOUT_S 10
 #define RETRY_MS          2
 
+/* Longer than the three waits of esp_at within a send. */
+#define DRIVER_TIMEOUT K_SECONDS(30)
+
+/* After this many attempts in a row that got no answer, the Wi-Fi network is joined afresh. */
+#define FAILURES_MAX 4
+
 static int wake = -1;
 static int connection = -1;
+static unsigned int failures;
+
+static bool modem_runs_tcp(void)
+{
+	struct net_if *iface = net_if_get_first_wifi();
+
+	return net_if_is_ip_offloaded(iface != NULL ? iface : net_if_get_default());
+}
+
+/* Such a driver frees a packet once the modem has taken it. Returns false at @p deadline. */
+static bool wait_until_sent(k_timepoint_t deadline)
+{
+	struct k_mem_slab *packets;
+
+	if (!modem_runs_tcp()) {
+		return true;
+	}
+	net_pkt_get_info(NULL, &packets, NULL, NULL);
+	while (k_mem_slab_num_used_get(packets) > 0) {
+		if (sys_timepoint_expired(deadline)) {
+			return false;
+		}
+		pqmqtt_supervision_feed(THREAD_NETWORK);
+		k_msleep(RETRY_MS);
+	}
+	return true;
+}
+
+/* Not every driver notices that its access point has gone. */
+static void count_failure(void)
+{
+	if (++failures % FAILURES_MAX == 0) {
+		pqmqtt_link_forget_network();
+	}
+}
 
 static bool resolve(struct sockaddr_in *address, const char *host)
 {
@@ -60,6 +107,7 @@ const struct problem *pqmqtt_link_open(const struct pqmqtt_provision *provision)
 	}
 	pqmqtt_supervision_feed(THREAD_NETWORK);
 	if (!resolve(&address, provision->broker_host)) {
+		count_failure();
 		return &pqmqtt_no_address;
 	}
 	pqmqtt_supervision_feed(THREAD_NETWORK);
@@ -67,11 +115,14 @@ const struct problem *pqmqtt_link_open(const struct pqmqtt_provision *provision)
 	if (connection < 0) {
 		return &pqmqtt_no_broker;
 	}
-	/* Not every stack has these, and the link works without them. */
-	(void)zsock_setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-	(void)zsock_setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	/* The link works without these. With a modem, Zephyr's TCP has no state to set. */
+	if (!modem_runs_tcp()) {
+		(void)zsock_setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+		(void)zsock_setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience,
+				       sizeof(patience));
+	}
 	if (zsock_connect(connection, (struct sockaddr *)&address, sizeof(address)) < 0) {
-		problem = pqmqtt_link_close(false);
+		problem = pqmqtt_link_close(errno != ECONNREFUSED);
 		return problem != NULL ? problem : &pqmqtt_no_broker;
 	}
 	return NULL;
@@ -79,6 +130,13 @@ const struct problem *pqmqtt_link_open(const struct pqmqtt_provision *provision)
 
 const struct problem *pqmqtt_link_close(bool silent)
 {
+	if (silent) {
+		count_failure();
+	} else {
+		failures = 0;
+	}
+	/* Closing waits for the driver too, but feeds no watchdog. */
+	(void)wait_until_sent(sys_timepoint_calc(DRIVER_TIMEOUT));
 	(void)zsock_close(connection);
 	connection = -1;
 	return pqmqtt_wifi_is_up() ? NULL : &pqmqtt_wifi_lost;
@@ -116,6 +174,9 @@ int pqmqtt_link_write(const struct link_part *parts, size_t count, k_timepoint_t
 
 		if (sent > 0) {
 			offset += sent;
+			if (!wait_until_sent(deadline)) {
+				return -ETIMEDOUT;
+			}
 		} else if (sent < 0 && errno != EAGAIN && errno != ENOBUFS && errno != ENOMEM) {
 			return -errno;
 		} else if (sys_timepoint_expired(deadline)) {

@@ -2,6 +2,7 @@
 
 /** @file Joins the provisioned network, through Zephyr's Wi-Fi management. */
 
+#include "../port.h"
 #include "wifi.h"
 
 #include <string.h>
@@ -10,14 +11,21 @@
 #include <zephyr/net/net_if.h>
 #include <zephyr/net/wifi_mgmt.h>
 
+/* This header needs net_if.h before it. */
+#include <zephyr/net/dhcpv4.h>
+
 #define JOIN_TIMEOUT  K_SECONDS(25)
 #define LEAVE_TIMEOUT K_SECONDS(3)
+#define LEASE_TIMEOUT K_SECONDS(30)
 #define RSSI_AGE      K_SECONDS(60)
 
 const struct link_steps pqmqtt_link_steps = {"radio", .has_peer = true, .has_wifi = true};
 
 static const struct problem no_radio = {
 	STEP_PEER, "the radio's driver did not start: check the radio, and restart the board"};
+
+static const struct problem no_lease = {
+	STEP_WIFI, "the Wi-Fi network gives the board no address: check its DHCP server"};
 
 static K_SEM_DEFINE(answered, 0, 1);
 /* The radio has been given the present name and password, so a network that it is on is ours. */
@@ -62,15 +70,16 @@ static void leave(struct net_if *iface)
 {
 	k_timepoint_t end = sys_timepoint_calc(LEAVE_TIMEOUT);
 
+	pqmqtt_supervision_feed(THREAD_NETWORK);
 	(void)net_mgmt(NET_REQUEST_WIFI_DISCONNECT, iface, NULL, 0);
 	while (pqmqtt_wifi_is_up() && !sys_timepoint_expired(end)) {
 		k_msleep(10);
 	}
 }
 
-const struct problem *pqmqtt_wifi_join(const struct pqmqtt_provision *provision)
+static const struct problem *associate(struct net_if *iface,
+				       const struct pqmqtt_provision *provision)
 {
-	struct net_if *iface = net_if_get_first_wifi();
 	struct wifi_connect_req_params request = {
 		.ssid = (const uint8_t *)provision->wifi_ssid,
 		.ssid_length = strlen(provision->wifi_ssid),
@@ -106,15 +115,52 @@ const struct problem *pqmqtt_wifi_join(const struct pqmqtt_provision *provision)
 	}
 	k_sem_reset(&answered);
 	ret = net_mgmt(NET_REQUEST_WIFI_CONNECT, iface, &request, sizeof(request));
-	if (ret < 0 && ret != -EALREADY) {
+	if (ret == -EALREADY) {
+		/* The Pico W's driver says so for ever after an access point has sent it away. */
+		leave(iface);
+	}
+	if (ret < 0) {
 		return ret == -EIO ? &no_radio : &pqmqtt_no_wifi;
 	}
-	told = told || ret == 0;
+	told = true;
 	joined_by_us = true;
+	pqmqtt_supervision_feed(THREAD_NETWORK);
 	(void)k_sem_take(&answered, JOIN_TIMEOUT);
 	/* A driver may raise the result just before it brings the interface up. */
 	k_msleep(10);
-	return told && pqmqtt_wifi_is_up() ? NULL : &pqmqtt_no_wifi;
+	return pqmqtt_wifi_is_up() ? NULL : &pqmqtt_no_wifi;
+}
+
+/* A modem that runs TCP/IP gets its own address. */
+static bool get_address(struct net_if *iface)
+{
+	const k_timepoint_t end = sys_timepoint_calc(LEASE_TIMEOUT);
+
+	if (!IS_ENABLED(CONFIG_NET_DHCPV4) || net_if_is_offloaded(iface)) {
+		return true;
+	}
+	while (net_if_ipv4_get_global_addr(iface, NET_ADDR_PREFERRED) == NULL) {
+		if (sys_timepoint_expired(end) || !net_if_is_up(iface)) {
+			return false;
+		}
+		/* Some drivers have started it, and then this does nothing. */
+		net_dhcpv4_start(iface);
+		pqmqtt_supervision_feed(THREAD_NETWORK);
+		k_msleep(100);
+	}
+	return true;
+}
+
+const struct problem *pqmqtt_wifi_join(const struct pqmqtt_provision *provision)
+{
+	struct net_if *iface = net_if_get_first_wifi();
+	const struct problem *problem = associate(iface, provision);
+
+	if (problem == NULL && !get_address(iface)) {
+		pqmqtt_link_forget_network();
+		return &no_lease;
+	}
+	return problem;
 }
 
 void pqmqtt_link_idle(void)
