@@ -122,10 +122,12 @@ def _run(arguments: argparse.Namespace) -> dict[str, str]:
         for case in CASES:
             build, mode, dialect = case
             print(f"Latency of the {build} build, {mode}, with ESP-AT {dialect}", flush=True)
+            # Its target in milliseconds needs a narrower interval than the shares do.
+            samples = arguments.samples * (3 if case == DEFAULT else 1)
             with _stack(build) as stack:
-                latencies[case] = measure.latency(stack, mode, arguments.samples, dialect)
+                latencies[case] = measure.latency(stack, mode, samples, dialect)
             if arguments.profile:
-                _print_profile(latencies[case].profile, arguments.samples, "sample")
+                _print_profile(latencies[case].profile, samples, "sample")
         sections["latency"] = latency_table(latencies)
     if arguments.only != "latency":
         for dialect in DIALECTS:

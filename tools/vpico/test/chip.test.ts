@@ -213,6 +213,7 @@ test("the ADC gives the die's temperature, and drops its interrupt once it is re
   rig.write(ADC + 8, 0x01000001);
   rig.write(ADC + 0x18, 1);
   rig.write(ADC, 0x4007);
+  assert.equal(rig.read(ADC) & 4, 0, 'START_ONCE clears itself');
   rig.run(MILLISECOND);
   assert.ok(rig.chip.bus.core.pendingInterrupts);
   const volts = (rig.read(ADC + 0x0c) * 3.3) / 4096;

@@ -51,6 +51,7 @@ const [WATCHDOG_CTRL, TIMER_RAN_OUT] = [0x00, 1];
 const [WATCHDOG_REASON, WATCHDOG_SCRATCH0, WATCHDOG_SCRATCH7] = [0x08, 0x0c, 0x28];
 const [ROSC_STATUS, ROSC_RANDOMBIT, ROSC_STABLE_AND_ENABLED] = [0x18, 0x1c, 0x80001000];
 const [CHIP_RESET, HAD_POR, HAD_RUN] = [0x08, 1 << 8, 1 << 16];
+const [ADC_CS, ADC_START_ONCE] = [0, 1 << 2];
 const TEMPERATURE_CHANNEL = 4;
 
 export class Chip {
@@ -136,11 +137,11 @@ export class Chip {
       emit('conversion', { channel });
       convert(channel);
     };
-    // rp2040js leaves the interrupt raised when the FIFO is emptied.
+    // rp2040js leaves the interrupt raised when the FIFO is emptied, and START_ONCE set.
     adc.readUint32 = (offset) => {
       const value = read(offset);
       adc.checkInterrupts();
-      return value;
+      return offset === ADC_CS ? value & ~ADC_START_ONCE : value;
     };
   }
 
