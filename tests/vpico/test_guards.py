@@ -23,18 +23,10 @@ GUARDS = [
         "never reached flash",
     ),
     (
-        "find_rate",
+        "set_rate",
         0,
         partial(board.test_a_reset_of_the_pico_alone_finds_the_modem_still_fast, moment="idle"),
-        "no link",
-    ),
-    (
-        "finish_send",
-        0,
-        partial(
-            board.test_a_reset_of_the_pico_alone_finds_the_modem_still_fast, moment="in a send"
-        ),
-        "no link",
+        "no link|not done",
     ),
     ("pqmqtt_drbg_mix", 0, board.test_a_stuck_oscillator_still_gives_new_ciphertexts, "repeats"),
     (
@@ -44,14 +36,14 @@ GUARDS = [
         "it spoke",
     ),
     (
-        "pqmqtt_modem_reset",
+        "drive",
         0,
         partial(modem.test_send_fail_and_silence, how="deaf", board=[], cure="pin"),
         "no modem-reset",
     ),
-    ("z_impl_zsock_close", 0, modem.test_wifi_drops_leave_sockets_and_buffers_level, "no link"),
+    ("pqmqtt_link_close", 0, modem.test_bytes_lost_inside_a_send, "no at|CIPCLOSE"),
     (
-        "pqmqtt_modem_pause",
+        "pqmqtt_link_pause",
         0,
         modem.test_flash_writes_keep_out_of_the_modems_answers,
         "lost bytes|not done",

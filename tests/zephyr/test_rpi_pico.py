@@ -65,6 +65,8 @@ def test_it_publishes_with_stack_to_spare(image, variants, site, broker):
         pico.until("console", text=r"delivered \d+:[2-9]")
         pico.until("publish", topic="/up$", packet_bytes=r"^\d{3}$")
         samples = subscriber.wait_for(3, "sample")
+        # The flash's 28 clocks for a line, at half of the system clock, and 8 cycles more.
+        assert pico.ask("status")["miss_cycles"] == 64
         health = subscriber.until(lambda: subscriber.of("health"))[-1]
     assert not subscriber.of("rejected")
     assert not pico.seen("fault") + pico.seen("overflow") + pico.seen("unmodelled")

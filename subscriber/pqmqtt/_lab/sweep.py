@@ -53,7 +53,7 @@ TARGETS = {
         2,
         921_600,
         120,
-        "Emulated on the virtual Pico, with no flash cache misses and with assumed modem delays. "
+        "Emulated on the virtual Pico, with an estimated flash cache and assumed modem delays. "
         "The handshake's time and the sustained rate include waiting for the host's answers.",
     ),
     "board": Target(

@@ -28,6 +28,7 @@ endif()
 
 if(CONFIG_SOC_SERIES_RP2040)
   zephyr_library_sources(hardware_rp2040.c)
+  zephyr_library_sources_ifdef(CONFIG_PQMQTT_RP2040_FAST_FLASH flash_clock_rp2040.c)
 else()
   zephyr_library_sources(hardware_generic.c)
 endif()

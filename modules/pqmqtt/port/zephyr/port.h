@@ -91,6 +91,15 @@ int pqmqtt_storage_open(struct pqmqtt_platform *platform);
 int pqmqtt_hardware_noise(void *context, uint8_t *out, size_t len);
 int pqmqtt_hardware_reset_cause(uint32_t *cause);
 
+#ifdef CONFIG_PQMQTT_RP2040_FAST_FLASH
+/** Follows each flash write or erase. */
+void pqmqtt_hardware_restore_flash_clock(void);
+#else
+static inline void pqmqtt_hardware_restore_flash_clock(void)
+{
+}
+#endif
+
 /* supervision.c */
 
 /** In the order of the health TLV's stack fields. */

@@ -34,6 +34,7 @@ static int partition_write(void *context, uint32_t offset, const void *data, siz
 
 	pqmqtt_link_pause(false);
 	ret = flash_area_write(partition->area, (off_t)offset, data, len);
+	pqmqtt_hardware_restore_flash_clock();
 	pqmqtt_link_resume();
 	return ret;
 }
@@ -45,6 +46,7 @@ static int partition_erase(void *context, uint32_t offset)
 
 	pqmqtt_link_pause(true);
 	ret = flash_area_flatten(partition->area, (off_t)offset, partition->sector_size);
+	pqmqtt_hardware_restore_flash_clock();
 	pqmqtt_link_resume();
 	return ret;
 }
