@@ -40,7 +40,7 @@ list(TRANSFORM PQMQTT_TINY_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/src/)
 list(TRANSFORM PQMQTT_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/src/)
 
 # The ESP-AT client.
-set(PQMQTT_ESP_SOURCES esp_client.c esp_stream.c esp_words.c)
+set(PQMQTT_ESP_SOURCES esp_client.c esp_steps.c esp_stream.c esp_words.c)
 list(TRANSFORM PQMQTT_ESP_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/src/link/)
 
 # The parts of the AVR port that know no chip.

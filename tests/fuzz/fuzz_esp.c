@@ -3,7 +3,8 @@
 /*
  * Input: version(1) | run(1) | three TLVs. The first one's value is the modem's answer at the turn
  * that its tag gives, the second's is what the modem says unasked, and the third's is all that the
- * broker sends. The ESP-AT client must stay within its buffers, end every operation, and recover.
+ * broker sends. The second's tag, unless 0, restarts the board while the modem waits for bytes.
+ * The ESP-AT client must stay within its buffers, end every operation, and recover.
  */
 
 #include "fuzz.h"
@@ -74,7 +75,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		converse(parts[1].value, parts[2].value);
 	}
 
-	/* Whatever it has heard, a modem that behaves from now on soon serves again. */
+	/* Whatever it has heard, and though the board restarts in a send, the modem soon serves. */
+	if (parts[1].tag > 0) {
+		rig.awaited = rig.announced = 8 * (size_t)parts[1].tag;
+		rig_restart_board();
+	}
 	rig.odd_turn = 0;
 	do {
 		CHECK(++tries <= 2);

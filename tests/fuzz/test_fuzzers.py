@@ -42,6 +42,8 @@ FLAWS = {
     "modem-count": ("port/avr/esp_at.c", "byte == ',' && count <= most", "byte == ','"),
     "line-opaque": ("port/posix/line.c", "len > sizeof(bytes)", "false"),
     "esp-room": ("src/link/esp_stream.c", "pqmqtt_esp_break(esp, -ENOBUFS);\n\t\treturn;", ""),
+    "esp-rates": ("src/link/esp_client.c", "esp->rate = esp->config.rate;", ""),
+    "esp-filler": ("src/link/esp_client.c", "esp->len >= ESP_PIECE_MAX ||", "true ||"),
     "plan-short": ("src/measure/plan.c", "len < PLAN_BYTES", "len < PLAN_BYTES - 1"),
 }
 

@@ -206,3 +206,11 @@ void rig_start(uint16_t version, bool fixed_rate, uint8_t *buffer, size_t size)
 						       .buffer = buffer,
 						       .buffer_size = size});
 }
+
+void rig_restart_board(void)
+{
+	const struct esp_config config = rig.esp.config;
+
+	rig.line_rate = START_RATE;
+	pqmqtt_esp_init(&rig.esp, &config);
+}

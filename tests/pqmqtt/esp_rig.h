@@ -50,6 +50,9 @@ extern struct rig rig;
 /* The client keeps @p buffer, which has @p size bytes. */
 void rig_start(uint16_t version, bool fixed_rate, uint8_t *buffer, size_t size);
 
+/* The client starts afresh, and the modem stays as it is. */
+void rig_restart_board(void);
+
 /* Carries out the operation that has been started, and returns its result. */
 int rig_run(void);
 

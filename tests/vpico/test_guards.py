@@ -22,12 +22,6 @@ GUARDS = [
         board.test_a_sample_write_that_stores_nothing_is_made_again,
         "never reached flash",
     ),
-    (
-        "set_rate",
-        0,
-        partial(board.test_a_reset_of_the_pico_alone_finds_the_modem_still_fast, moment="idle"),
-        "no link|not done",
-    ),
     ("pqmqtt_drbg_mix", 0, board.test_a_stuck_oscillator_still_gives_new_ciphertexts, "repeats"),
     (
         "pqmqtt_noise_is_healthy",

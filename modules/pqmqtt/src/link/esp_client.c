@@ -2,14 +2,14 @@
 
 /*
  * An operation is a list of steps. A step does one thing, and then waits for one of its words or
- * for its time to run out. The commands are those of Espressif's ESP8266 AT Instruction Set (1.x)
- * and ESP-AT User Guide (2.x).
+ * for its time to run out.
  *
  * A modem that lets a command go unanswered is no longer trusted, and the next open resets it. It
  * may then be at any of our rates, and in the middle of a send, where it takes commands as data. So
  * each rate gets filler for a whole send and then AT+RST, while the reset pin is held.
  */
 
+#include "esp_steps.h"
 #include "esp_stream.h"
 
 #include <errno.h>
@@ -26,40 +26,6 @@
 #define NOTICE_US     US_OF_MS(500)
 #define FILLER_BYTES  128
 
-enum step {
-	END,
-	PING,
-	HOLD,
-	TUNE,
-	FILL,
-	RESTART,
-	RELEASE,
-	GREET,
-	NO_ECHO,
-	VERSION,
-	NO_STORE,
-	STATION,
-	NO_SLEEP,
-	LINKS,
-	NO_SENDER,
-	PASSIVE,
-	RATE,
-	RETUNE,
-	CHECK,
-	JOIN,
-	LOOK_UP,
-	NO_DELAY,
-	CONNECT,
-	SIGNAL,
-	ANNOUNCE,
-	PIECE,
-	SENT,
-	FETCH,
-	FEED,
-	SETTLE,
-	CLOSE,
-};
-
 enum stage {
 	UNSTARTED,
 	FILLING,
@@ -68,58 +34,7 @@ enum stage {
 	REPEATED,
 };
 
-/* When a step is taken. */
-#define IN_SETUP 0x01
-#define ON_2X    0x02
-/* A refusal is no failure. */
-#define OPTIONAL 0x04
-/* Nor is silence. */
-#define UNHEEDED 0x08
-#define BRIEF    0x10
-
-#define ANSWER (ESP_OK | ESP_REFUSED)
-
-static const struct {
-	/* The command, or its start. */
-	const char *text;
-	uint16_t words;
-	uint16_t ms;
-	uint8_t flags;
-} steps[] = {
-	/* Noise before a command gets ERROR, which also shows that the modem is there. */
-	[PING] = {"AT", ANSWER, 500, UNHEEDED},
-	[HOLD] = {NULL, 0, 0, IN_SETUP | UNHEEDED},
-	[TUNE] = {NULL, 0, 0, IN_SETUP | UNHEEDED},
-	[FILL] = {NULL, 0, 30, IN_SETUP | UNHEEDED | BRIEF},
-	[RESTART] = {"AT+RST", 0, 20, IN_SETUP | UNHEEDED | BRIEF},
-	[RELEASE] = {NULL, ESP_READY, 3000, IN_SETUP | UNHEEDED | BRIEF},
-	[GREET] = {"AT", ANSWER, 1000, IN_SETUP | OPTIONAL},
-	[NO_ECHO] = {"ATE0", ANSWER, 2000, IN_SETUP},
-	[VERSION] = {"AT+GMR", ANSWER, 2000, IN_SETUP | OPTIONAL},
-	[NO_STORE] = {"AT+SYSSTORE=0", ANSWER, 2000, IN_SETUP | ON_2X | OPTIONAL},
-	[STATION] = {"AT+CWMODE", ANSWER, 2000, IN_SETUP},
-	[NO_SLEEP] = {"AT+SLEEP=0", ANSWER, 2000, IN_SETUP | OPTIONAL},
-	[LINKS] = {"AT+CIPMUX=1", ANSWER, 2000, IN_SETUP},
-	[NO_SENDER] = {"AT+CIPDINFO=0", ANSWER, 2000, IN_SETUP | OPTIONAL},
-	[PASSIVE] = {"AT+CIPRECVMODE=1", ANSWER, 2000, IN_SETUP | OPTIONAL},
-	[RATE] = {"AT+UART_CUR=", ANSWER, 2000, 0},
-	[RETUNE] = {NULL, 0, 20, UNHEEDED},
-	[CHECK] = {"AT", ANSWER, 500, OPTIONAL},
-	[JOIN] = {"AT+CWJAP", ANSWER, 25000, BRIEF},
-	/* The modem may try two name servers, several times each. */
-	[LOOK_UP] = {"AT+CIPDOMAIN=", ANSWER, 30000, 0},
-	[NO_DELAY] = {"AT+CIPTCPOPT=0,-1,1,0", ANSWER, 2000, ON_2X | OPTIONAL},
-	[CONNECT] = {"AT+CIPSTART=0,\"TCP\",", ANSWER, 25000, BRIEF},
-	[SIGNAL] = {"AT+CWJAP?", ANSWER, 2000, OPTIONAL},
-	[ANNOUNCE] = {"AT+CIPSEND=0,", ESP_PROMPT | ESP_REFUSED, 2000, 0},
-	[PIECE] = {NULL, ESP_TAKEN | ESP_SENT | ESP_REFUSED, 500, UNHEEDED},
-	/* AT 1.x waits for TCP's acknowledgement. */
-	[SENT] = {NULL, ESP_SENT | ESP_REFUSED | ESP_CLOSED, 15000, BRIEF},
-	[FETCH] = {"AT+CIPRECVDATA=0,", ANSWER, 2000, OPTIONAL},
-	[FEED] = {NULL, ESP_SENT | ESP_CLOSED, 1000, UNHEEDED | BRIEF},
-	[SETTLE] = {NULL, 0, 50, UNHEEDED | BRIEF},
-	[CLOSE] = {"AT+CIPCLOSE=0", ANSWER, 5000, OPTIONAL},
-};
+static const struct esp_step *const steps = pqmqtt_esp_steps;
 
 static const uint8_t to_open[] = {
 	PING,    HOLD,     TUNE,    FILL,     RESTART,  RELEASE,   GREET,   NO_ECHO,
@@ -131,11 +46,6 @@ static const uint8_t to_send[] = {ANNOUNCE, PIECE, SENT, END};
 static const uint8_t to_fetch[] = {FETCH, END};
 static const uint8_t to_close[] = {FEED, SETTLE, CLOSE, END};
 static const uint8_t to_rest[] = {END};
-
-static bool is_2x(const struct esp_client *esp)
-{
-	return esp->version >= 200;
-}
 
 static uint32_t slower(const struct esp_client *esp, uint32_t rate)
 {
@@ -161,95 +71,6 @@ static void speed_up(struct esp_client *esp, uint64_t now_us)
 		esp->wanted_rate = rate;
 		esp->raise_rate_us = now_us + RAISE_RATE_US;
 	}
-}
-
-/* A control character would end the command. */
-static bool can_quote(const char *text)
-{
-	bool control = false;
-
-	for (; *text != '\0'; text++) {
-		control |= (uint8_t)*text < ' ';
-	}
-	return !control;
-}
-
-/* No host's name needs an escape, and the command has no room for them. */
-static bool is_host(const char *text)
-{
-	return can_quote(text) && text[strcspn(text, " \",\\")] == '\0';
-}
-
-static char *put(char *at, const char *text)
-{
-	while (*text != '\0') {
-		*at++ = *text++;
-	}
-	return at;
-}
-
-static char *put_number(char *at, uint32_t number)
-{
-	char digits[sizeof("4294967295")];
-	char *first = &digits[sizeof(digits) - 1];
-
-	*first = '\0';
-	do {
-		*--first = (char)('0' + number % 10);
-		number /= 10;
-	} while (number > 0);
-	return put(at, first);
-}
-
-/* A password's escapes move the rest along, as they do on the wire. */
-static char *put_quoted(char *at, const char *text)
-{
-	*at++ = '"';
-	for (; *text != '\0'; text++) {
-		*at = '\\';
-		at += (*text == '"') | (*text == ',') | (*text == '\\');
-		*at++ = *text;
-	}
-	*at++ = '"';
-	return at;
-}
-
-/* Returns the command's length. */
-static size_t compose(struct esp_client *esp, enum step step)
-{
-	const struct pqmqtt_provision *provision = esp->provision;
-	/* Without this, AT 1.x writes the setting to its flash. */
-	const char *equals = is_2x(esp) ? "=" : "_CUR=";
-	char *at = put(esp->command, steps[step].text);
-
-	switch (step) {
-	case STATION:
-		at = put(put(at, equals), "1");
-		break;
-	case RATE:
-		at = put_number(at, esp->wanted_rate);
-		at = put(at, esp->config.flow_control ? ",8,1,0,3" : ",8,1,0,0");
-		break;
-	case JOIN:
-		at = put_quoted(put(at, equals), provision->wifi_ssid);
-		at = put_quoted(put(at, ","), provision->wifi_password);
-		break;
-	case LOOK_UP:
-		at = put_quoted(at, provision->broker_host);
-		break;
-	case CONNECT:
-		at = put_quoted(at,
-				esp->address[0] != '\0' ? esp->address : provision->broker_host);
-		at = put_number(put(at, ","), provision->broker_port);
-		break;
-	case ANNOUNCE:
-	case FETCH:
-		at = put_number(at, (uint32_t)esp->len);
-		break;
-	default:
-		break;
-	}
-	return (size_t)(put(at, "\r\n") - esp->command);
 }
 
 static int distrust(struct esp_client *esp, int error)
@@ -291,21 +112,17 @@ static bool is_needed(struct esp_client *esp, enum step step)
 /* What keeps a step from starting, or 0. */
 static int obstacle(const struct esp_client *esp, enum step step)
 {
-	const struct pqmqtt_provision *provision = esp->provision;
-
 	if (step > GREET && !esp->trusted) {
 		return -ENODEV;
 	}
 	switch (step) {
 	case JOIN:
-		if (provision->wifi_ssid[0] == '\0') {
+		if (esp->provision->wifi_ssid[0] == '\0') {
 			return -ENOENT;
 		}
-		return can_quote(provision->wifi_ssid) && can_quote(provision->wifi_password)
-			       ? 0
-			       : -ENETDOWN;
+		return pqmqtt_esp_can_compose(esp, step) ? 0 : -ENETDOWN;
 	case LOOK_UP:
-		return is_host(provision->broker_host) ? 0 : -ENXIO;
+		return pqmqtt_esp_can_compose(esp, step) ? 0 : -ENXIO;
 	case ANNOUNCE:
 		return esp->broken;
 	default:
@@ -381,7 +198,7 @@ static struct esp_action begin(struct esp_client *esp, enum step step)
 	}
 	esp->heard = 0;
 	return (struct esp_action){
-		.type = ESP_WRITE, .text = esp->command, .len = compose(esp, step)};
+		.type = ESP_WRITE, .text = esp->command, .len = pqmqtt_esp_compose(esp, step)};
 }
 
 static int conclude_send(struct esp_client *esp, enum step step, uint64_t now_us)

@@ -87,21 +87,22 @@ struct esp_client {
 	const struct pqmqtt_provision *provision;
 	/* The operation's present step, in its list, and how far that has got. */
 	const uint8_t *step;
-	uint8_t stage;
 	uint64_t deadline_us;
 	uint64_t asked_us;
 	/* The words since the last command. */
 	uint16_t heard;
+	uint8_t stage;
 	bool setting_up;
 	/* The rate that the modem was last told, or 0. */
 	uint32_t told_rate;
 	uint64_t raise_rate_us;
-	uint8_t failures;
 	/* Bytes that the present step has to write or asks for, and that the modem says it took. */
 	size_t len;
 	size_t taken;
 	/* The modem may still wait for bytes of a piece. */
 	bool starved;
+	/* Opens in a row that have failed. */
+	uint8_t failures;
 	/* Bytes may wait in the modem, and when to suppose so though no notice came. */
 	bool unread;
 	uint64_t unread_us;
