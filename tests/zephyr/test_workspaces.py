@@ -1,6 +1,7 @@
 """The ways in which a workspace can hold this repository, each made of links to the one found."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -35,9 +36,11 @@ def workspace(top, zephyr_base, projects):
     zephyr = top / "zephyr"
     zephyr.mkdir()
     for entry in zephyr_base.iterdir():
-        if entry.name not in (".git", "west.yml"):
+        if entry.name not in (".git", "west.yml", "scripts"):
             (zephyr / entry.name).symlink_to(entry)
     (zephyr / "west.yml").write_bytes((zephyr_base / "west.yml").read_bytes())
+    # West refuses commands that a link puts outside their project.
+    shutil.copytree(zephyr_base / "scripts", zephyr / "scripts", ignore=lambda *_: ["tests"])
     git = ["git", "-C", zephyr, "-c", "user.name=test", "-c", "user.email=test@example.org"]
     hostbuild.run([*git, "init", "-b", "manifest-rev"])
     hostbuild.run([*git, "add", "west.yml"])

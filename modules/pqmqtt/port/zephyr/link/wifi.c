@@ -134,11 +134,12 @@ static const struct problem *associate(struct net_if *iface,
 /* A modem that runs TCP/IP gets its own address. */
 static bool get_address(struct net_if *iface)
 {
-	const k_timepoint_t end = sys_timepoint_calc(LEASE_TIMEOUT);
+	k_timepoint_t end;
 
 	if (!IS_ENABLED(CONFIG_NET_DHCPV4) || net_if_is_offloaded(iface)) {
 		return true;
 	}
+	end = sys_timepoint_calc(LEASE_TIMEOUT);
 	while (net_if_ipv4_get_global_addr(iface, NET_ADDR_PREFERRED) == NULL) {
 		if (sys_timepoint_expired(end) || !net_if_is_up(iface)) {
 			return false;
