@@ -10,9 +10,8 @@ FOLDERS = ("app", "boards", "zephyr", "modules/pqmqtt/port/zephyr", "modules/pqc
 FOLDERS += ("samples/pqcrypto", "samples/publisher", "tests/zephyr", "tests/board")
 FOLDERS += ("tools/bench/firmware",)
 # The compiler's own, and the attributes that Zephyr's toolchain.h offers to all code.
-COMPILER = (
-    r"__(?:aligned|noinline|packed|unused|maybe_unused|cplusplus|builtin_\w+|ASSERT\w*|\w+__)\b"
-)
+ATTRIBUTES = "aligned|noinline|noinit|packed|ramfunc|unused|maybe_unused"
+COMPILER = rf"__(?:{ATTRIBUTES}|cplusplus|builtin_\w+|ASSERT\w*|\w+__)\b"
 PRIVATE_C = {
     "a private name": rf"\b(?!{COMPILER})(?:_\w*[A-Za-z]|[zZ]_|arch_)\w*",
     "a private field": r"(?:->|\.)(?:stack_info|init_res|recv_q|offload_context|if_dev|internal)\b",
