@@ -41,6 +41,7 @@ if(PQMQTT_TESTS)
   endfunction()
 
   add_subdirectory(tests/avr)
+  add_subdirectory(tests/bridge)
   add_subdirectory(tests/cycles)
   add_subdirectory(tests/fuzz)
   add_subdirectory(tests/golden)

@@ -47,6 +47,11 @@ tests:
       - EXTRA_CONF_FILE=usb-console.conf
       - EXTRA_DTC_OVERLAY_FILE=usb-console.overlay
     platform_exclude: native_sim
+  pqmqtt.app.serial:
+    extra_args:
+      - EXTRA_CONF_FILE=serial.conf
+      - EXTRA_DTC_OVERLAY_FILE=serial.overlay
+    platform_exclude: native_sim
   pqmqtt.app.measure:
     extra_args:
       - EXTRA_CONF_FILE=measure.conf

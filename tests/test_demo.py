@@ -6,13 +6,14 @@ import pytest
 from tools import demo, paths
 
 
-@pytest.mark.parametrize("board", demo.WHAT_RUNS)
-def test_every_sample_is_verified_and_the_table_has_each_qos(board, request):
+@pytest.mark.parametrize("way", [*demo.WHAT_RUNS, "rpi_pico --serial", "rpi_pico --esp-at 1.6"])
+def test_every_sample_is_verified_and_the_table_has_each_qos(way, request):
+    board, *link = way.split()
     if board == "avr":
         request.getfixturevalue("avr")
     elif board != "host":
         request.getfixturevalue("zephyr_base")
-    command = [sys.executable, "-m", "tools.demo", "--board", board, "--samples", "6"]
+    command = [sys.executable, "-m", "tools.demo", "--board", board, "--samples", "6", *link]
     done = subprocess.run(command, cwd=paths.ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(" verified  ") >= 18

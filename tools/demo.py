@@ -36,9 +36,16 @@ WHAT_RUNS = {
     "avr": "the 8-bit node under simavr, which seals its samples and does not sign them",
 }
 PATIENCE_S = 120
+# A Pico's link is this, or a modem's version of ESP-AT.
+SERIAL = "serial"
+DIALECTS = ("1.6", "1.7", "2")
 
 
-def build(board: str, samples: int) -> Callable[[Path], Command]:
+def port_of(image: Path) -> Path:
+    return image.with_suffix(".port")
+
+
+def build(board: str, samples: int, link: str | None) -> Callable[[Path], Command]:
     """Builds the device. Returns what makes its command line from a provisioning image."""
     if board == "host":
         program = hostbuild.build("pqmqtt-publisher", "release")
@@ -47,9 +54,13 @@ def build(board: str, samples: int) -> Callable[[Path], Command]:
     if board == "avr":
         words = node.command()
         return lambda image: [*words, image]
+    if link == SERIAL:
+        uf2 = firmware.build(board, SERIAL).uf2
+        return lambda image: vpico.command(uf2, image, "--serial", port_of(image))
     built = firmware.build(board)
     if board == "rpi_pico":
-        return lambda image: vpico.command(built.uf2, image)
+        dialect = ["--esp-at", link] if link else []
+        return lambda image: vpico.command(built.uf2, image, *dialect)
 
     def on_native_sim(image: Path) -> Command:
         flash = image.with_suffix(".flash")
@@ -128,26 +139,32 @@ def is_complete(board: str, events: list[Event], samples: int) -> bool:
     return (timed == DEVICES.keys() or board == "avr") and not unverified(events, samples)
 
 
-def provision(board: str, site: Path, broker: Mosquitto, name: str) -> Path:
+def provision(board: str, site: Path, broker: Mosquitto, name: str, link: str | None) -> Path:
     image = site.parent / f"{name}.{SUFFIXES.get(board, 'bin')}"
     settings = ["--qos", str(DEVICES[name]), "--interval", str(INTERVAL_S[board])]
-    settings += ["--ssid", "demo", "--open-wifi"]
+    if link != SERIAL:
+        settings += ["--ssid", "demo", "--open-wifi"]
     where: Command = ["--site", site, "--broker", broker.url, "--output", image]
     hostbuild.run([*PQMQTT, "provision", name, *where, *settings])
     return image
 
 
-def run(board: str, samples: int, folder: Path, log: IO[bytes]) -> list[Event]:
+def run(board: str, samples: int, link: str | None, folder: Path, log: IO[bytes]) -> list[Event]:
     """Returns the subscriber's events. What else it and the devices print goes to `log`."""
     print(f"Building {WHAT_RUNS[board]}", flush=True)
-    device_command = build(board, samples)
+    device_command = build(board, samples, link)
     site = folder / "site"
     hostbuild.run([*PQMQTT, "init", "--site", site])
     events: list[Event] = []
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto())
         print(f"Mosquitto is listening at {broker.url}", flush=True)
-        images = [provision(board, site, broker, name) for name in DEVICES]
+        images = [provision(board, site, broker, name, link) for name in DEVICES]
+        if link == SERIAL:
+            print("Each board reaches it over USB, through `pqmqtt bridge`", flush=True)
+            for image in images:
+                bridge: Command = [*PQMQTT, "bridge", port_of(image), "--broker", broker.url]
+                stack.enter_context(running(bridge, log, log))
         subscribe: Command = [*PQMQTT, "subscribe", "--site", site, "--broker", broker.url]
         flags = ["--json", "--emulated"] if board in ("rpi_pico", "avr") else ["--json"]
         subscriber = stack.enter_context(running([*subscribe, *flags], subprocess.PIPE, log))
@@ -170,7 +187,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--board", choices=WHAT_RUNS, default="host")
     parser.add_argument("--samples", type=int, default=12, help="from each device (default 12)")
+    link = parser.add_mutually_exclusive_group()
+    link.add_argument("--esp-at", dest="link", choices=DIALECTS, help="the Pico's modem")
+    link.add_argument(
+        "--serial", dest="link", action="store_const", const=SERIAL, help="USB, and no modem"
+    )
     arguments = parser.parse_args()
+    if arguments.link and arguments.board != "rpi_pico":
+        parser.error("--esp-at and --serial are for the Pico: add BOARD=rpi_pico")
     if arguments.samples < 1:
         parser.error("--samples must be at least 1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -179,7 +203,7 @@ def main() -> int:
         log = Path(name) / "log"
         try:
             with log.open("ab") as file:
-                events = run(arguments.board, arguments.samples, Path(name), file)
+                events = run(arguments.board, arguments.samples, arguments.link, Path(name), file)
         except (ToolError, KeyboardInterrupt) as error:
             for line in log.read_text(errors="replace").splitlines()[-20:]:
                 print(line, file=sys.stderr)

@@ -5,10 +5,12 @@
 
 set(core ${PROJECT_SOURCE_DIR}/modules/pqmqtt)
 include(${core}/sources.cmake)
+include(${core}/src/link/serial.cmake)
 include_directories(${core}/src ${core}/port/posix ${core}/port/avr)
 add_compile_definitions(_GNU_SOURCE)
 
-set(targets frame tlv message2 downlink outbox state provision edit slot command line plan esp)
+set(targets frame tlv message2 downlink outbox state provision edit slot command line plan esp
+  serial)
 set(helpers device.c flash.c memo.c recipe.c ../pqmqtt/esp_rig.c)
 
 if(NOT PQMQTT_FUZZ)
@@ -31,7 +33,7 @@ function(instrument source)
   set(options ${profile} ${guide})
   if(name STREQUAL "crc32.c")
     set(options "")
-  elseif(NOT name MATCHES "^(ring|slots|source|line|esp_at)\\.c$")
+  elseif(NOT name MATCHES "^(ring|serial|slots|source|line|esp_at)\\.c$")
     list(APPEND options -fsanitize-coverage=trace-cmp)
   endif()
   if(name STREQUAL "source.c")
@@ -41,7 +43,7 @@ function(instrument source)
 endfunction()
 
 set(parsers ${PQMQTT_SOURCES} ${PQMQTT_ESP_SOURCES} ${core}/port/posix/line.c ${core}/port/posix/source.c
-  ${core}/src/measure/plan.c)
+  ${core}/src/measure/plan.c ${PQMQTT_SERIAL_SOURCES})
 foreach(source ${parsers})
   instrument(${source})
 endforeach()

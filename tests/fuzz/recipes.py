@@ -318,6 +318,22 @@ def _esp_dialogues():
     ]
 
 
+def _serial_lines():
+    def packet(kind, payload=b"", down=0, turn=1, version=1, stream=b"1111"):
+        return tlv(1, pack("BB4sIIB", version, kind, stream, 0, down, turn), payload)
+
+    read, polls = tlv(2, run(600)), tlv(3, run(220))
+    return [
+        *(packet(0x82, run(length)) + tlv(2) + read + polls for length in (0, 1, 512, 513, 600)),
+        *(packet(0x82, b"ab") + read + packet(0x82, b"c", down, 2) + read for down in (1, 2, 3)),
+        *(packet(0x83, reason) + read for reason in (b"", b"\0", b"\3", b"\4")),
+        packet(0x82, b"a") * 2 + packet(0x81) + tlv(4, run(512)),
+        packet(0x81) + polls,
+        packet(0x81, stream=b"2222") + tlv(1, b"\1") + packet(0x81, version=2),
+        tlv(3, b"a") + tlv(0, b"\5a\0\6abcde\0"),
+    ]
+
+
 SEEDS = {
     "frame": _frames,
     "tlv": lambda: _bodies() + _control(),
@@ -333,4 +349,5 @@ SEEDS = {
     "modem": _modems,
     "plan": _plans,
     "esp": _esp_dialogues,
+    "serial": _serial_lines,
 }

@@ -24,6 +24,7 @@ PARSERS = {
     "esp": """pqmqtt_esp_parse word_of_line is_data_header is_version is_address is_signal
         pqmqtt_esp_hear take_word keep pqmqtt_esp_read""",
     "plan": "pqmqtt_plan_parse pqmqtt_plan_due pqmqtt_plan_take",
+    "serial": "pqmqtt_serial_feed pqmqtt_serial_poll take_frame take_packet take_data end_for",
 }
 
 # A target and its flaw: the file, the guard, and what takes its place.
@@ -45,6 +46,7 @@ FLAWS = {
     "esp-rates": ("src/link/esp_client.c", "esp->rate = esp->config.rate;", ""),
     "esp-filler": ("src/link/esp_client.c", "esp->len >= ESP_PIECE_MAX ||", "true ||"),
     "plan-short": ("src/measure/plan.c", "len < PLAN_BYTES", "len < PLAN_BYTES - 1"),
+    "serial-hole": ("src/link/serial.c", "== link->down", ">= link->down"),
 }
 
 

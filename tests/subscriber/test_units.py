@@ -60,7 +60,7 @@ def test_systemd_has_no_complaint(tmp_path, drop_ins):
     assert "Misspelt" in analyze(*verify)[1]
 
 
-@pytest.mark.parametrize("name", SERVICES)
+@pytest.mark.parametrize("name", [*SERVICES, "pqmqtt-bridge.service"])
 def test_the_exposure_is_at_most_2_of_10(name):
     status, report = analyze("security", "--offline=yes", "--threshold=20", UNITS / name)
     assert status == 0, report
@@ -87,6 +87,14 @@ def test_the_subscriber_gets_ready_feeds_the_watchdog_and_stops(state, own_login
             finally:
                 process.terminate()
     assert process.returncode == 0
+
+
+def test_the_bridge_waits_for_its_port_and_stops(tmp_path):
+    [command] = commands(["pqmqtt-bridge.service"], tmp_path, PORT=str(tmp_path / "absent"))
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        said = process.stderr.readline()
+        process.terminate()
+    assert (b"waiting for" in said, process.returncode) == (True, 0)
 
 
 def test_the_timers_service_backs_up_and_then_prunes(state):

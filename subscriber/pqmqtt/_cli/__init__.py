@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from pqmqtt._cli import (
     backup,
+    bridge,
     completion,
     devices,
     enroll,
@@ -36,6 +37,7 @@ _COMMANDS = (
     provision,
     enroll,
     subscribe,
+    bridge,
     devices,
     send,
     rotate,

@@ -1,6 +1,7 @@
 """Make a device's keys and broker login, enrol it, and write its secret image.
 
 pqmqtt provision shed --site ~/greenhouse --broker mqtt://broker.lan --ssid garden
+pqmqtt provision desk --site ~/greenhouse --broker mqtt://127.0.0.1  # for `bridge`
 """
 
 import dataclasses
