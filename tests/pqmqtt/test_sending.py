@@ -112,3 +112,16 @@ def test_a_full_outbox_reports_its_gap_until_it_is_echoed(make_pair):
     assert (gap["first_count"], gap["last_count"], gap["dropped"]) == (0, dropped - 1, dropped)
     assert [event["count"] for event in pair.of("sample")] == list(range(dropped, 100))
     assert pair.device.status.drained
+
+
+def test_a_hosts_clock_stamps_samples_until_the_subscribers_is_known(make_pair):
+    pair = make_pair().start()
+    assert pair.device.boot() == 0
+    for unix_us in (5_000_000, EPOCH_US - 9_000_000):
+        pair.device.set_time(unix_us)
+        pair.submit(1)
+    pair.device.link(True)
+    pair.run(0)
+    pair.device.set_time(EPOCH_US - 9_000_000)
+    pair.submit(1, every=0)
+    assert [e["time_us"] for e in pair.of("sample")] == [0, EPOCH_US - 9_000_000, EPOCH_US]

@@ -46,6 +46,7 @@ enum command {
 	COMMAND_READ_FLASH,
 	COMMAND_WRITE_FLASH,
 	COMMAND_ENCAPSULATE,
+	COMMAND_SET_TIME,
 };
 
 enum record {
@@ -292,6 +293,9 @@ static int call_publisher(const struct request *request)
 		return pqmqtt_publisher_submit(publisher, request->a, request->data, request->len);
 	case COMMAND_FLUSH:
 		pqmqtt_publisher_flush(publisher);
+		return 0;
+	case COMMAND_SET_TIME:
+		pqmqtt_publisher_set_time(publisher, request->a);
 		return 0;
 	case COMMAND_LINK:
 		pqmqtt_publisher_link(publisher, request->a != 0);

@@ -33,12 +33,17 @@ EVENTS = (
     "noise-failed",
     "settings",
     "network",
+    "frames-shrunk",
+    "too-large",
+    "boots-used-up",
+    "commands-used-up",
 )
 
 _Command = IntEnum(
     "_Command",
     "CHIP BOOT CLOSE SUBMIT FLUSH LINK RECEIVE NEXT SENT IDLE PUMP"
-    " NOISE CUT WIPE LOSE_WRITES FAIL_READS HEALTH READ_FLASH WRITE_FLASH ENCAPSULATE",
+    " NOISE CUT WIPE LOSE_WRITES FAIL_READS HEALTH READ_FLASH WRITE_FLASH ENCAPSULATE"
+    " SET_TIME",
     start=0,
 )
 _RESULT, _EVENT, _FRAME, _SEAL, _DATA, _APPLICATION = range(6)
@@ -154,6 +159,9 @@ class Harness:
 
     def flush(self):
         self._call(_Command.FLUSH)
+
+    def set_time(self, unix_us):
+        self._call(_Command.SET_TIME, unix_us)
 
     def link(self, up):
         self._call(_Command.LINK, up)

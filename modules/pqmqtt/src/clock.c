@@ -34,9 +34,17 @@ static int64_t offset_at(const struct pqmqtt_clock *clock, uint64_t uptime)
 	return clock->best.offset + (PQMQTT_TINY ? 0 : carried(clock, uptime, clock->drift_ppb));
 }
 
+void pqmqtt_clock_assume(struct pqmqtt_clock *clock, uint64_t uptime, uint64_t unix_us)
+{
+	if (!clock->set && uptime < UPTIME_LIMIT && unix_us >= UPTIME_LIMIT &&
+	    unix_us < UNIX_LIMIT) {
+		clock->best.offset = (int64_t)(unix_us - uptime);
+	}
+}
+
 uint64_t pqmqtt_clock_time(const struct pqmqtt_clock *clock, uint64_t uptime)
 {
-	return clock->set ? uptime + (uint64_t)offset_at(clock, uptime) : uptime;
+	return uptime + (uint64_t)offset_at(clock, uptime);
 }
 
 uint32_t pqmqtt_clock_error(const struct pqmqtt_clock *clock, uint64_t uptime)

@@ -30,7 +30,10 @@ struct pqmqtt_clock {
 void pqmqtt_clock_observe(struct pqmqtt_clock *clock, uint64_t t1, uint64_t t2, uint64_t t3,
 			  uint64_t t4);
 
-/* Unix microseconds, or the uptime itself while the clock is not set. */
+/* Takes a time with no bound on its error, which serves until the clock is set. */
+void pqmqtt_clock_assume(struct pqmqtt_clock *clock, uint64_t uptime, uint64_t unix_us);
+
+/* Unix microseconds, or the uptime itself while no time is set or assumed. */
 uint64_t pqmqtt_clock_time(const struct pqmqtt_clock *clock, uint64_t uptime);
 
 /* The bound, or UINT32_MAX. */

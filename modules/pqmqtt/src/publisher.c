@@ -249,6 +249,11 @@ const struct pqmqtt_provision *pqmqtt_publisher_provision(const struct pqmqtt_pu
 	return publisher->provision;
 }
 
+void pqmqtt_publisher_set_time(struct pqmqtt_publisher *publisher, uint64_t unix_us)
+{
+	pqmqtt_clock_assume(&publisher->clock, pqmqtt_now(publisher), unix_us);
+}
+
 static int store_sample(struct pqmqtt_publisher *publisher, uint64_t due_us,
 			struct pqmqtt_span readings)
 {

@@ -67,3 +67,25 @@ const char *pqmqtt_publisher_strerror(int error)
 		return "a cryptographic call failed: check the build's mbedTLS options";
 	}
 }
+
+const char *pqmqtt_event_text(enum pqmqtt_event_type type)
+{
+	switch (type) {
+	case PQMQTT_EVENT_FRAMES_SHRUNK:
+		return "large frames get no receipt, so smaller ones are sent: check the broker's "
+		       "limit on a message's size";
+	case PQMQTT_EVENT_TOO_LARGE:
+		return "the frame of a single sample gets no receipt, though the subscriber "
+		       "answers: "
+		       "raise the broker's limit on a message's size, or see why the subscriber "
+		       "rejects it";
+	case PQMQTT_EVENT_BOOTS_USED_UP:
+		return "the site says that this device's boot numbers are used up: provision it "
+		       "under a new name";
+	case PQMQTT_EVENT_COMMANDS_USED_UP:
+		return "the site says that this device's command numbers are used up: provision it "
+		       "under a new name to send it commands";
+	default:
+		return NULL;
+	}
+}

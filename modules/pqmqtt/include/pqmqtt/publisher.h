@@ -129,6 +129,15 @@ enum pqmqtt_event_type {
 	 * and report the link up only once it has been made with them.
 	 */
 	PQMQTT_EVENT_NETWORK,
+	/** Large frames get no receipt, though the subscriber answers. Smaller ones are tried. */
+	PQMQTT_EVENT_FRAMES_SHRUNK,
+	/** Nor does the frame of the one sample (boot, count). It is tried again; the rest wait. */
+	PQMQTT_EVENT_TOO_LARGE,
+	/** Message 2 gave `boot` as the highest, which leaves too few. There is no session. */
+	PQMQTT_EVENT_BOOTS_USED_UP,
+	/** Message 2 gave `count` as the command counter, which leaves too few. Samples still go.
+	 */
+	PQMQTT_EVENT_COMMANDS_USED_UP,
 };
 
 struct pqmqtt_event {
@@ -181,6 +190,15 @@ const struct pqmqtt_provision *pqmqtt_publisher_provision(const struct pqmqtt_pu
 
 /** One line with the cause and the remedy, for an error of init or submit. */
 const char *pqmqtt_publisher_strerror(int error);
+
+/** Likewise for an event from PQMQTT_EVENT_FRAMES_SHRUNK on. NULL for the earlier ones. */
+const char *pqmqtt_event_text(enum pqmqtt_event_type type);
+
+/**
+ * For a host with a clock of its own: the Unix time is now @p unix_us. Samples are stamped by it
+ * until the subscriber's time is known. A time before 1979 is taken for no clock, and ignored.
+ */
+void pqmqtt_publisher_set_time(struct pqmqtt_publisher *publisher, uint64_t unix_us);
 
 /**
  * Numbers a sample and writes it to flash. Once this returns 0, it will be delivered or reported.

@@ -65,6 +65,9 @@ void report_event(void *context, const struct pqmqtt_event *event)
 	case PQMQTT_EVENT_NOISE_FAILED:
 		say("the kernel's random source failed: check getrandom(2)");
 		break;
+	default:
+		say("%s", pqmqtt_event_text(event->type));
+		break;
 	}
 }
 
