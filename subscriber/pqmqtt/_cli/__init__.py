@@ -1,6 +1,7 @@
 """The `pqmqtt` command. Each module in _COMMANDS adds one subcommand."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -99,7 +100,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _fail(message: str, status: int = 1) -> int:
+def fail(message: str, status: int = 1) -> int:
     print(f"pqmqtt: {printable(redacted(message))}", file=sys.stderr)
     return status
 
@@ -117,17 +118,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.run(arguments)
         sys.stdout.flush()
     except UsageError as error:
-        return _fail(str(error), 2)
+        return fail(str(error), 2)
     except Error as error:
-        return _fail(str(error))
+        return fail(str(error))
     except KeyboardInterrupt:
-        return _fail("interrupted")
+        return fail("interrupted")
     except OSError as error:
         if error.filename is not None:
-            return _fail(f"{error.filename}: {error.strerror}: check the path and its permissions")
+            return fail(f"{error.filename}: {error.strerror}: check the path and its permissions")
         # Python flushes the output once more as it exits, and would complain a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return 1
-        return _fail(f"{error.strerror or error}: check where the output goes")
+        if error.errno == errno.EBADF:
+            return fail("standard input or output is closed: redirect it, if only to /dev/null")
+        return fail(f"{error.strerror or error}: check where the output goes")
     return 0

@@ -4,12 +4,12 @@ pqmqtt bridge /dev/ttyACM1 --broker mqtt://127.0.0.1
 pqmqtt bridge /dev/ttyUSB0 --baud 921600 --broker mqtts://broker.lan --broker-ca-file ca.pem
 """
 
-import signal
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
 from pqmqtt._bridge import loop
 from pqmqtt._cli import options
+from pqmqtt._cli.stopping import discard_stalled_output, on_stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,13 +36,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     broker = arguments.broker.trusting(arguments.broker_ca_file)
     # The bridge holds nothing that the board would not send again, so it may stop anywhere.
-    before = {
-        number: signal.signal(number, signal.default_int_handler)
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        with suppress(KeyboardInterrupt):
-            loop.run(arguments.port, arguments.baud, broker, options.warn)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    with suppress(KeyboardInterrupt), on_stop(_interrupt):
+        loop.run(arguments.port, arguments.baud, broker, options.warn)
+    # Python would try a line that the signal cut short again, as it exits.
+    discard_stalled_output()
+
+
+def _interrupt(_: int) -> None:
+    raise KeyboardInterrupt

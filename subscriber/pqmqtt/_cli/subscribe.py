@@ -5,7 +5,6 @@ pqmqtt subscribe --site ~/greenhouse --broker mqtt://broker.lan
 
 import gc
 import math
-import signal
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -14,6 +13,7 @@ from contextlib import closing, contextmanager, nullcontext
 
 from pqmqtt import _runner
 from pqmqtt._cli import monitoring, options, republishing
+from pqmqtt._cli.stopping import on_stop
 from pqmqtt._errors import Error
 from pqmqtt._mqtt import Broker
 from pqmqtt._site import Site
@@ -110,14 +110,7 @@ def _broker(arguments: Namespace) -> Broker:
 
 @contextmanager
 def stop_signals() -> Iterator[list[int]]:
-    """Collects SIGINT and SIGTERM, so that neither cuts a commit off from its receipts."""
+    """Collects the signals to stop, so that none cuts a commit off from its receipts."""
     caught: list[int] = []
-    before = {
-        number: signal.signal(number, lambda number, _: caught.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
+    with on_stop(caught.append):
         yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
