@@ -1,7 +1,6 @@
 """Checks an evidence file, a line at a time, with no site and no private key."""
 
 import base64
-import codecs
 import io
 import json
 from collections import Counter, defaultdict
@@ -32,11 +31,15 @@ class Problem(NamedTuple):
 
 
 class Key(NamedTuple):
+    """A bare public key has no id."""
+
     key: VerifyingKey
+    key_id: int | None = None
+    retired: bool = False
     revoked: bool = False
 
 
-# Keys from a trusted source, by device. Their ids do not matter, since a signature covers its own.
+# Keys from a trusted source, by device.
 Trusted = dict[str, list[Key]]
 
 
@@ -50,9 +53,8 @@ def _unique(pairs: list[tuple[str, Any]]) -> Record:
 def _lines(path: Path) -> Iterator[tuple[int, Record | None]]:
     """The first is a start record. None stands for a line that is no JSON object."""
     with path.open("rb") as raw:
-        wide = raw.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         started = False
-        text = io.TextIOWrapper(raw, "utf-16" if wide else "utf-8-sig", errors="replace")
+        text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="replace")
         for number, line in enumerate(text, 1):
             if not line.strip():
                 continue
@@ -83,9 +85,10 @@ def _device(record: Record) -> str:
 
 def _key(record: Record) -> Key:
     parameters, raw = SIGNATURE_SETS[record["algorithm"]], _bytes(record["public_key"])
-    if len(raw) != parameters.public_bytes:
+    if len(raw) != parameters.public_bytes or type(record["key_id"]) is not int:
         raise ValueError
-    return Key(VerifyingKey(parameters, raw), record["revoked_us"] is not None)
+    retired, revoked = (record[name] is not None for name in ("retired_us", "revoked_us"))
+    return Key(VerifyingKey(parameters, raw), record["key_id"], retired, revoked)
 
 
 def read_keys(path: Path) -> Trusted:
@@ -99,6 +102,13 @@ def read_keys(path: Path) -> Trusted:
         except _BAD:
             raise Error(f"{path}, line {line} is damaged: get the keys again") from None
     return trusted
+
+
+def _settles(known: Key, key_id: int, key: VerifyingKey) -> bool:
+    """Whether a list that holds `known` would hold this key under this id too, were it true."""
+    if known.key_id is None:
+        return False
+    return known.key == key or key_id <= known.key_id + known.retired
 
 
 def _signed_by(key: VerifyingKey, device: str, data: bytes) -> frames.Signed | None:
@@ -134,8 +144,8 @@ class _Set:
 class Audit:
     """Without `trusted`, the file's own keys are believed.
 
-    `counts` has the samples that are `verified`, those of them under a `revoked` key, and the
-    `unsigned`.
+    `counts` has the samples that are `verified`, those of them under a `revoked` key or else
+    a `retired` one, and the `unsigned`.
     """
 
     def __init__(self, trusted: Trusted | None, *, allow_unsigned: bool = False) -> None:
@@ -147,7 +157,7 @@ class Audit:
         self._listed, self._unsigned, self._signed = _Set(), _Set(), _Set()
         # What the last frame vouches for, or why it vouches for nothing.
         self._frame: dict[tuple[str, int, int], list[Record]] = {}
-        self._frame_revoked = False
+        self._frame_doubt: str | None = None
         self._frame_fault: tuple[str, str] | None = None
 
     def check(self, path: Path) -> Iterator[Problem]:
@@ -185,14 +195,19 @@ class Audit:
         device, key_id, given = _device(record), record["key_id"], _key(record)
         if (device, key_id) in self._keys:
             raise ValueError
-        if self._trusted is None:
-            sources = [given]
+        known = [given] if self._trusted is None else self._trusted.get(device, [])
+        same = [each for each in known if each.key == given.key]
+        # Whoever holds an old key could sign under a later id, or announce a successor of their
+        # own. So the file adds nothing to the part of a device's history that is known already.
+        if any(_settles(each, key_id, given.key) for each in known):
+            sources = [each for each in same if each.key_id == key_id]
         else:
-            sources = [each for each in self._trusted.get(device, ()) if each.key == given.key]
-            sources = sources or self._predecessor(device, key_id, given.key, record)
+            sources = same or self._predecessor(device, key_id, given.key, record)
         if sources:
-            revoked = any(each.revoked for each in (given, *sources))
-            self._keys[device, key_id] = Key(given.key, revoked)
+            self._keys[device, key_id] = given._replace(
+                retired=given.retired or any(each.retired for each in sources if each in same),
+                revoked=any(each.revoked for each in (given, *same, *sources)),
+            )
         return None
 
     def _predecessor(
@@ -223,7 +238,8 @@ class Audit:
                 self._signed.add(*(name := (device, each.boot, each.number)))
                 listing = _evidence.sample(device, each, frame.key_id, self._kinds)
                 self._frame.setdefault(name, []).append(listing)
-            self._frame_fault, self._frame_revoked = None, key.revoked
+            self._frame_fault = None
+            self._frame_doubt = "revoked" if key.revoked else "retired" if key.retired else None
         return None
 
     def _take_sample(self, record: Record) -> Problem | None:
@@ -247,5 +263,6 @@ class Audit:
             detail = f"it differs from what was signed, in {', '.join(fields) or 'its fields'}"
             return Problem("changed", detail, None, *name)
         self.counts["verified"] += 1
-        self.counts["revoked"] += self._frame_revoked
+        if self._frame_doubt:
+            self.counts[self._frame_doubt] += 1
         return None

@@ -2,11 +2,13 @@ import base64
 import json
 
 import pytest
+from dilithium_py.ml_dsa import ML_DSA_44
 
 from pqmqtt._cli import main
-from tests.subscriber.announcing import rotate
+from tests.subscriber.announcing import new_keys, rotate
 from tests.subscriber.rig import flip
 from tests.support.device import number, sample, tlv
+from tools.paths import ROOT
 
 START, KEY_1, KEY_2, FRAME_1, SAMPLE_0, SAMPLE_1, FRAME_2, SAMPLE_2, END = range(9)
 
@@ -15,11 +17,11 @@ pytestmark = pytest.mark.usefixtures("database")
 
 
 @pytest.fixture
-def lines(rig, cli, site, tmp_path):
+def lines(rig, cli, site, tmp_path, stolen):
     """Two samples under a retired key, and one under its successor. `keys` knows only the first."""
     with (site / "site.toml").open("a") as config:
         config.write('0x40 = "door"\n')
-    device = rig.connected()
+    device = stolen
     (tmp_path / "keys").write_text(cli("export", "--site", site, "--what", "keys"))
     rig.send(device, "signed", sample(0) + sample(1, number(0x40, 1) + tlv(0x7F, b"hi")))
     rig.send(
@@ -126,3 +128,94 @@ def test_unsigned_samples_fail_unless_allowed(rig, cli, site, verify):
 def test_other_files_are_refused(cli, tmp_path, data, message):
     (tmp_path / "file").write_bytes(data)
     assert message in cli.fails("verify", tmp_path / "file")
+
+
+def text(data):
+    return base64.b64encode(data).decode()
+
+
+def signed_lines(lines, thief):
+    """The thief's key, under its id, and a sample that it signed."""
+    key = {"key_id": thief.key_id, "public_key": text(thief.public_key), "retired_us": None}
+    frame = {"frame": text(thief.signed(sample(2)))}
+    listed = lines[SAMPLE_2] | {"key_id": thief.key_id}
+    return [lines[KEY_1] | key | {"revoked_us": None}, lines[FRAME_2] | frame, listed, lines[END]]
+
+
+@pytest.fixture
+def stolen(rig):
+    """Key 1 of the device in `lines`."""
+    return rig.connected()
+
+
+@pytest.fixture
+def export_keys(cli, site, tmp_path):
+    return lambda: (tmp_path / "keys").write_text(cli("export", "--site", site, "--what", "keys"))
+
+
+@pytest.mark.parametrize("key_id", [0, 2, 3, 9])
+def test_a_key_is_trusted_under_its_own_id_alone(
+    rig, stolen, lines, export_keys, verify, tmp_path, key_id
+):
+    stolen.key_id = key_id
+    forged = [lines[START], *signed_lines(lines, stolen)]
+    assert verify(forged)[0] == [("unknown-key", 2)]
+    rig.store.revoke("a", 5, 2)
+    export_keys()
+    assert verify(forged)[0] == [("unknown-key", 2)]
+    (tmp_path / "a.pub").write_bytes(stolen.public_key)
+    both = ["--keys", tmp_path / "keys", "--key", f"a={tmp_path}/a.pub"]
+    assert verify(forged, *both)[0] == [("unknown-key", 2)]
+
+
+def test_a_key_is_trusted_for_its_own_device_alone(stolen, lines, verify):
+    stolen.name = "b"
+    forged = [line | {"device": "b"} for line in signed_lines(lines, stolen)]
+    assert verify([lines[START], *forged])[0] == [("unknown-key", 2)]
+
+
+@pytest.mark.parametrize("successor", ["listed", "not made yet"])
+def test_a_retired_key_vouches_for_no_other(rig, stolen, lines, verify, tmp_path, successor):
+    thief = rig.device(key_id=2)
+    key, *rest = signed_lines(lines, thief)
+    by_old, by_new = (text(each.signed(new_keys(thief))) for each in (stolen, thief))
+    old = lines[KEY_1] | {"retired_us": None}
+    forged = [lines[START], old, key | {"by_old": by_old, "by_new": by_new}, *rest]
+    assert verify(forged)[0] == []
+    known = lines[: KEY_2 + (successor == "listed")]
+    (tmp_path / "keys").write_text("\n".join(map(json.dumps, [*known, lines[END]])))
+    assert verify(forged)[0] == [("unknown-key", 2)]
+
+
+def test_old_keys_are_counted_apart_whatever_the_evidence_says(
+    rig, lines, export_keys, verify, cli, tmp_path
+):
+    def counts(evidence):
+        problems, summary = verify(evidence)
+        assert problems == []
+        return [summary[name] for name in ("verified", "retired", "revoked")]
+
+    silent = [line | {"retired_us": None} if "public_key" in line else line for line in lines]
+    assert (counts(lines), counts(silent)) == ([3, 2, 0], [3, 0, 0])
+    export_keys()
+    assert counts(silent) == [3, 2, 0]
+    rig.store.revoke("a", 5, 2)
+    export_keys()
+    assert counts(silent) == [3, 2, 1]
+    said = cli("verify", tmp_path / "evidence", "--keys", tmp_path / "keys")
+    assert "1 rest on a revoked key" in said
+    assert "2 rest on a retired key" in said
+    assert "give --keys" not in said
+    assert "give --keys" in cli("verify", tmp_path / "evidence")
+
+
+def test_the_files_are_as_the_manual_says(lines, tmp_path):
+    table = (ROOT / "docs" / "evidence.md").read_text().partition("| `record` |")[2]
+    for line in lines:
+        row = table.partition(f"\n| `{line['record']}` |")[2].partition("\n")[0]
+        assert [name for name in line if f"`{name}`" not in row] == ["record"]
+    keys = map(json.loads, (tmp_path / "keys").read_text().splitlines())
+    assert [line["record"] for line in keys] == ["start", "key", "end"]
+    frame = base64.b64decode(lines[FRAME_1]["frame"])
+    key = base64.b64decode(lines[KEY_1]["public_key"])
+    assert ML_DSA_44.verify(key, frame[:-2420], frame[-2420:], b"pqmqtt/1/up/a")

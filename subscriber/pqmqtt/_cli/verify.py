@@ -55,13 +55,15 @@ def run(arguments: Namespace) -> None:
         problems += 1
         print(_json(problem) if arguments.json else _text(problem))
 
-    counts = {name: audit.counts[name] for name in ("verified", "revoked", "unsigned")}
+    counts = {name: audit.counts[name] for name in ("verified", "revoked", "retired", "unsigned")}
     if arguments.json:
         print(json.dumps({"event": "summary", **counts, "problems": problems, "pinned": pinned}))
     else:
         print(f"{counts['verified']:,} verified, {counts['unsigned']:,} unsigned.")
         if counts["revoked"]:
             print(f"{counts['revoked']:,} rest on a revoked key, so a thief may have signed them.")
+        if counts["retired"]:
+            print(f"{counts['retired']:,} rest on a retired key, which can still sign any date.")
         if not pinned:
             print("The keys are the file's own: give --keys to prove who signed.")
     if problems:
