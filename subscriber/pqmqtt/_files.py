@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from pqmqtt import _interrupts
 from pqmqtt._errors import Error
 
 _LARGEST = 1 << 20
@@ -53,6 +54,7 @@ def decode(data: bytes) -> str | None:
     return None
 
 
+@_interrupts.raised()
 def write_new(path: Path, data: bytes, mode: int) -> None:
     """Never overwrites, leaves nothing if it fails, and has reached the disk when it returns."""
     try:
@@ -74,12 +76,13 @@ def write_new(path: Path, data: bytes, mode: int) -> None:
         raise
 
 
+@_interrupts.raised()
 def replace(path: Path, data: bytes, mode: int) -> None:
     """Readers see the old file or the new, whole. An old one passes on its owner and its mode."""
     path = path.resolve()
     draft = _draft_of(path)
-    write_new(draft, data, mode)
     try:
+        write_new(draft, data, mode)
         if path.exists():
             old = path.stat()
             os.chown(draft, old.st_uid, old.st_gid)
@@ -89,7 +92,8 @@ def replace(path: Path, data: bytes, mode: int) -> None:
     except OSError as error:
         raise Error(f"cannot replace {path} ({error.strerror}): check its owner") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager
@@ -98,20 +102,22 @@ def drafted(path: Path, mode: int) -> Iterator[IO[bytes]]:
     if os.path.lexists(path):
         raise _exists(path)
     draft = _draft_of(path)
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if os.path.lexists(path):
-            raise _exists(path)
-        draft.rename(path)
-        sync_folder(path.parent)
-    except OSError as error:
-        raise Error(f"cannot write {path} ({error.strerror}): check its folder and disk") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+    with _interrupts.raised():
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if os.path.lexists(path):
+                raise _exists(path)
+            draft.rename(path)
+            sync_folder(path.parent)
+        except OSError as error:
+            why = error.strerror
+            raise Error(f"cannot write {path} ({why}): check its folder and disk") from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()
 
 
 def _draft_of(path: Path) -> Path:
@@ -124,10 +130,12 @@ def _exists(path: Path) -> Error:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
+    """For a change of several files, which a signal to stop leaves the chance to undo."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+        with _interrupts.raised():
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
     finally:
         os.close(descriptor)
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqmqtt import _crypto, _files, _logins
+from pqmqtt import _crypto, _files, _interrupts, _logins
 from pqmqtt._errors import Error
 from pqmqtt._keyring import Keyring
 from pqmqtt._mqtt import Broker
@@ -60,11 +60,13 @@ def provision(site: Site, orders: Sequence[Order], *, replace: bool = False) -> 
         for order, data in zip(orders, images, strict=True):
             _files.write_new(order.output, data, 0o600)
             undo.callback(order.output.unlink)
-        with ExitStack() as broker_files:
-            if logins:
-                broker_files.enter_context(_logins.changed(site, logins))
-            store.enrol(enrolments, now_us, replace=replace, provisioned=held)
-        undo.pop_all()
+        # A signal during the commit would undo the images of devices that are enrolled.
+        with _interrupts.ignored():
+            with ExitStack() as broker_files:
+                if logins:
+                    broker_files.enter_context(_logins.changed(site, logins))
+                store.enrol(enrolments, now_us, replace=replace, provisioned=held)
+            undo.pop_all()
     return enrolments
 
 
