@@ -6,17 +6,20 @@ pqmqtt provision desk --site ~/greenhouse --broker mqtt://127.0.0.1  # for `brid
 
 import dataclasses
 import functools
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from pqmqtt import _crypto, _logins
+from pqmqtt import _crypto, _logins, _network_checks
 from pqmqtt._cli import fleet_file, options, settings
 from pqmqtt._cli.enroll import describe
 from pqmqtt._errors import Error, UsageError
 from pqmqtt._protocol.model import Mode
 from pqmqtt._provisioning import Order, provision
 from pqmqtt._site import Site
+from pqmqtt._views.table import printable
 
 _FORMATS = ("uf2", "hex", "bin")
 # A sample a second would wear an AVR's flash out within a week.
@@ -91,6 +94,29 @@ def run(arguments: Namespace) -> None:
         print("When a device has made its keys, give the public ones to `pqmqtt enroll`.")
     if any(order.make_login for order in orders):
         print(f"Updated {site.folder / _logins.FOLDER}: make Mosquitto read its files again.")
+    _warn((order.origin, doubt) for order in orders for doubt in _doubts(order))
+
+
+def _doubts(order: Order) -> Iterator[str]:
+    broker = order.broker
+    if order.ssid is not None:
+        yield from _network_checks.wifi(order.ssid, order.wifi_password)
+    elif order.format == "uf2":
+        yield "with no --ssid a Pico needs the serial link's firmware, and `pqmqtt bridge`"
+    yield from _network_checks.broker(broker.host, broker.port, wifi=order.ssid is not None)
+    yield from _network_checks.unseen("broker user", broker.user)
+    yield from _network_checks.unseen("broker password", broker.password)
+
+
+def _warn(doubts: Iterable[tuple[str, str]]) -> None:
+    """Each is said once, after the first of its origins, however many rows share it."""
+    origins: dict[str, list[str]] = {}
+    for origin, doubt in doubts:
+        origins.setdefault(doubt, []).append(origin)
+    sys.stdout.flush()
+    for doubt, (first, *others) in origins.items():
+        more = f" (and {len(others):,} more)" if others else ""
+        print(printable(f"warning: {first}{doubt}{more}"), file=sys.stderr)
 
 
 class _Passwords:
