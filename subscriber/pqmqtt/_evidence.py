@@ -17,16 +17,16 @@ def export(
 ) -> Generator[Record, None, None]:
     names = {str(tag): kind.name for tag, kind in kinds.items() if tag in USER_TAGS}
     yield {"record": "start", "format": FORMAT, "version": VERSION, "kinds": names}
-    with store.snapshot():
-        for key in store.signing_keys():
-            if which.devices is None or key.device in which.devices:
-                yield _key(key)
-        last = None
-        for row, frame in () if keys_only else store.evidence(which):
-            if frame and (row.device, frame) != last:
-                last = row.device, frame
-                yield {"record": "frame", "device": row.device, "frame": _text(frame)}
-            yield sample(row.device, row.sample, row.key_id, kinds)
+    # In this order, so that no frame has a newer key than those listed.
+    rows = () if keys_only else store.evidence(which)
+    keys = list(store.signing_keys())
+    yield from (_key(key) for key in keys if which.devices is None or key.device in which.devices)
+    last = None
+    for row, frame in rows:
+        if frame and (row.device, frame) != last:
+            last = row.device, frame
+            yield {"record": "frame", "device": row.device, "frame": _text(frame)}
+        yield sample(row.device, row.sample, row.key_id, kinds)
     yield {"record": "end"}
 
 

@@ -10,7 +10,7 @@ from typing import Self
 
 from pqmqtt import _config, _files, _sitekeys
 from pqmqtt._crypto import DecapsulationKey, SignatureSet, SigningKey
-from pqmqtt._errors import Error
+from pqmqtt._errors import Error, StoreUnavailable
 from pqmqtt._keyring import Keyring
 from pqmqtt._protocol.model import DEFAULT_PREFIX
 from pqmqtt._store.address import Address
@@ -39,6 +39,7 @@ class Site:
         self.folder = folder
         self.config = _config.load(folder / CONFIG)
         self.database = database or self.config.database
+        self._config_seen = (0, 0)
         self._loaded: tuple[list[str], Keyring] | None = None
 
     @classmethod
@@ -72,7 +73,27 @@ class Site:
 
     def open_store(self, patience_s: float = 10) -> SqlStore:
         """Each has its own connection, for the thread that opened it."""
-        return SqlStore(self.open_database(patience_s))
+        store = SqlStore(self.open_database(patience_s))
+        store.check_named = self._check_named
+        return store
+
+    def _check_named(self) -> None:
+        """A receipt means that the sample is in the database that the folder names now."""
+        path = self.folder / CONFIG
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise StoreUnavailable(f"{path} is gone ({error.strerror}): put it back") from None
+        if (seen := (status.st_ino, status.st_ctime_ns)) == self._config_seen:
+            return
+        try:
+            now = _config.load(path)
+        except Error:
+            # Someone is editing it. Until it can be read, it names nothing else.
+            now = self.config
+        if (now.site_id, now.database) != (self.config.site_id, self.config.database):
+            raise Error(f"{path} now names another site or database: start this command again")
+        self._config_seen = seen
 
     def open_database(self, patience_s: float = 10, *, create: bool = False) -> Database:
         return open_database(

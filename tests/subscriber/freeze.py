@@ -91,6 +91,13 @@ def _postgresql_dump(url):
     return "".join(f"{line}\n" for line in lines if line and not line.startswith(("--", "\\")))
 
 
+def thaw_sqlite(frozen, folder):
+    shutil.copytree(frozen / "site", folder)
+    with closing(sqlite3.connect(folder / DATABASE)) as database:
+        database.executescript(f"PRAGMA journal_mode = WAL; {(frozen / 'sqlite.sql').read_text()}")
+    return folder
+
+
 def freeze():
     (target := FROZEN / str(len(schema.LAYOUT.migrations))).mkdir()
     with tempfile.TemporaryDirectory() as temporary, Postgres() as server:

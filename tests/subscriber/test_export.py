@@ -21,9 +21,12 @@ NINE = "2027-01-15T09:00"
 
 @pytest.fixture
 def export(cli, rig, site, database):
-    """Sample n was read n hours after seven, but 3 has only uptime. All came at eight."""
+    """Sample n was read n hours after seven, but 3 has only uptime, of a boot with no probe.
+
+    All came at eight.
+    """
     for name in ("b", "a_", "a-"):
-        device = rig.connected(name)
+        rig.shake_hands(device := rig.enrol(name), boot=0)
         read = b"".join(sample(n, time_us=START + (n - 1) * HOUR) for n in range(3))
         rig.send(device, "signed-sealed", read + sample(3) + gap((1, 8), (1, 9), 2))
     rig.send(device, "signed", sample(0, number(0x10, 1)))

@@ -185,7 +185,7 @@ def test_mosquitto_takes_the_logins_and_keeps_each_to_its_topics(
 def test_devices_shows_what_the_fleet_reported(cli, site, rig):
     device = rig.connected("shed")
     rig.enrol("quiet")
-    rig.send(device, "sealed", sample(9) + gap((1, 0), (1, 4), 5))
+    rig.send(device, "sealed", sample(5) + gap((1, 0), (1, 4), 5))
     rig.send(device, "sealed", health({1: 1 << 4, 2: -85, 3: 12, 6: 2}))
     quiet, shed = map(json.loads, cli("devices", "--site", site, "--json").splitlines())
     fields = ("state", "last_seen_us", "mode", "key_ids", "backlog", "gaps", "dropped")

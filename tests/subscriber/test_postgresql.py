@@ -252,7 +252,8 @@ def silent(postgres):
 IMPATIENT = (
     sys.executable,
     "-c",
-    "from pqmqtt._store import postgresql; postgresql.SILENCE_S = 2; import pqmqtt.__main__",
+    "from pqmqtt._store import postgresql; postgresql.SILENCE_S = 2; "
+    "import runpy; runpy.run_module('pqmqtt', run_name='__main__')",
 )
 
 

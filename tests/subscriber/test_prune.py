@@ -95,7 +95,7 @@ def test_conflicts_gaps_and_the_fleet_stay(rig, cli, site, prune):
         return [*lists, cli("devices", "--site", site, "--json")]
 
     before = reports()
-    assert [each.stored for each in rig.store.gaps()] == [2, 4]
+    assert [each.stored for each in rig.store.gaps()] == [2, 4, 0]
     assert "5 samples and 0 signed frames" in prune("--older-than", "1h")
     assert (stored(rig), reports()) == ([7], before)
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -28,11 +27,9 @@ DUMPS = sorted(str(path.relative_to(freeze.FROZEN)) for path in freeze.FROZEN.gl
 def thaw(tmp_path, request):
     def run(dump):
         dump = freeze.FROZEN / dump
-        folder = shutil.copytree(dump.parent / "site", tmp_path / "thawed")
         if dump.stem == "sqlite":
-            with closing(sqlite3.connect(folder / DATABASE)) as database:
-                database.executescript(f"PRAGMA journal_mode = WAL; {dump.read_text()}")
-            return folder
+            return freeze.thaw_sqlite(dump.parent, tmp_path / "thawed")
+        folder = shutil.copytree(dump.parent / "site", tmp_path / "thawed")
         with psycopg.connect(url := request.getfixturevalue("postgres").new_database()) as server:
             server.execute(dump.read_text())
         config = folder / CONFIG
@@ -71,7 +68,13 @@ def test_this_version_is_frozen():
 def test_a_frozen_site_opens_whole_and_goes_on(thaw, dump, cli, tmp_path, request):
     folder = thaw(dump)
     then = json.loads((freeze.FROZEN / dump).with_name("reports.json").read_text())
-    assert known_part(freeze.reports("--site", folder), then) == then
+    now = freeze.reports("--site", folder)
+    # Count 2 never came. Only from version 3 on is that shown.
+    [hole] = (each for each in now["export --what gaps"] if each["inferred"])
+    assert (hole["first_count"], hole["last_count"]) == (2, 2)
+    if hole not in then["export --what gaps"]:
+        now["export --what gaps"].remove(hole)
+    assert known_part(now, then) == then
     (evidence := tmp_path / "evidence").write_text(
         cli("export", "--site", folder, "--what", "evidence")
     )

@@ -134,7 +134,7 @@ arrivals = st.tuples(
 )
 
 
-FILLED = ("samples", "conflicts", "evidence", "keys", "devices")
+FILLED = ("boots", "holes", "samples", "conflicts", "evidence", "keys", "devices")
 
 
 @settings(
@@ -151,20 +151,27 @@ def test_any_order_of_arrival_stores_each_sample_once(site, site_keys, commits):
         rig = Rig(store, site_keys)
         device = rig.connected()
         kept, signed, conflicts, receipted = {}, set(), set(), set()
+        proofs = {}
         for batch in commits:
             frames, expected = [], []
             for mode, versions in batch:
                 content = b"".join(sample(n, number(0x10, value)) for n, value in versions)
                 frames.append(device.frame(mode, content))
+                proof = {"plain": 0, "signed": 2, "attest": 2}.get(mode, 1)
                 for version in versions:
                     count, value = version
                     signs = mode in ("signed", "attest") and version not in signed
                     if count not in kept:
                         expected.append("sample")
-                        kept[count] = value
+                        kept[count], proofs[count] = value, proof
                     elif kept[count] != value:
                         expected.append("conflict")
-                        conflicts.add(version)
+                        if proof > proofs[count] and (count, kept[count]) not in signed:
+                            conflicts.add((count, kept[count]))
+                            conflicts.discard(version)
+                            kept[count], proofs[count] = value, proof
+                        else:
+                            conflicts.add(version)
                     else:
                         expected.append("attested" if signs else "duplicate")
                     signed |= {version} if signs else set()
@@ -184,7 +191,8 @@ def test_a_gap_is_echoed_always_and_reported_when_it_grows(rig):
     assert [len(each) for each in reports] == [1, 0, 1, 0]
     assert list(reports[2][0].values()) == ["gap", "a", 1, 5, 2, 3, 100]
     assert [echo[-1] for echo in device.echoes] == [5, 5, 100, 5]
-    assert [(row.gap, row.stored) for row in rig.store.gaps()] == [((1, 5, 2, 3, 100), 2)]
+    declared = [(row.gap, row.stored) for row in rig.store.gaps() if not row.inferred]
+    assert declared == [((1, 5, 2, 3, 100), 2)]
 
 
 def test_a_gap_that_ends_before_it_starts_names_nothing(rig):

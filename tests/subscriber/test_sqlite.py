@@ -20,9 +20,9 @@ def plans(store, action):
 
 @pytest.mark.parametrize("table", ["samples", "conflicts", "evidence", "gaps"])
 def test_export_needs_no_sort(rig, table):
-    rig.enrol()
+    rig.send(rig.enrol(), "signed", sample(0) + sample(0, b""))
     steps = plans(rig.store, lambda: list(getattr(rig.store, table)(Selection(frozenset("a"), 5))))
-    assert any("(device=?)" in step for step in steps)
+    assert any("(device=? AND (" in step for step in steps)
     assert not any("TEMP B-TREE" in step for step in steps)
 
 

@@ -119,13 +119,14 @@ def test_export(cli, rig, site):
     assert (second["device"], second["time_us"], second["signed"]) == ("-1", START, True)
     assert second["readings"][0] == {"kind": '=cmd(), "x"', "index": 3, "value": -1e-6}
     start = ["'-1", "1", "2", str(START), "2027-01-15T08:00:00.000000Z", "signed", "true"]
+    derived = "2027-01-15T08:00:00.001000Z"
     assert export("samples", "csv")[1:] == [
-        ["'-1", "1", "1", "1000", "", "sealed", "false", "", "", "", "", "", ""],
-        [*start, "64", '\'=cmd(), "x"', "3", "-0.000001", "ppm", ""],
-        [*start, "19", "voltage", "0", "9223372036854.775807", "V", ""],
-        [*start, "127", "", "", "", "", "0x0012"],
+        ["'-1", "1", "1", "1000", derived, "sealed", "false", "", "", "", "", "", "", "true"],
+        [*start, "64", '\'=cmd(), "x"', "3", "-0.000001", "ppm", "", "false"],
+        [*start, "19", "voltage", "0", "9223372036854.775807", "V", "", "false"],
+        [*start, "127", "", "", "", "", "0x0012", "false"],
     ]
     [conflict] = export("conflicts", "jsonl")
     assert (conflict["count"], conflict["readings"][0]["value"]) == (2, 21.5)
-    assert export("gaps", "csv")[1] == ["'-1", "1", "0", "1", "1", "2", "1", str(START)]
+    assert export("gaps", "csv")[1] == ["'-1", "1", "0", "1", "1", "2", "1", str(START), "false"]
     assert export("gaps", "jsonl")[0]["dropped"] == 2

@@ -5,11 +5,13 @@ pqmqtt prune --site ~/greenhouse --before 2026-01-01
 """
 
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 
 from pqmqtt._cli import options, times
 from pqmqtt._errors import UsageError
 from pqmqtt._protocol.model import SystemClock
-from pqmqtt._site import Site
+from pqmqtt._site import DATABASE, Site
+from pqmqtt._store import reserve
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,7 +43,9 @@ def run(arguments: Namespace) -> None:
     before_us, dry, drop = arguments.before_us, arguments.dry_run, arguments.drop_unrepublished
     if not 0 <= before_us <= SystemClock().unix_us():
         raise UsageError("that time is in the future, or before 1970: check the year")
-    with Site(arguments.site, arguments.database).open_store() as store:
+    site = Site(arguments.site, arguments.database)
+    room = nullcontext() if dry else reserve.released(site.folder / DATABASE)
+    with room, site.open_store() as store:
         samples, frames = store.prunable(before_us) if dry else store.prune(before_us)
         print(
             f"{'Would delete' if dry else 'Deleted'} {_some(samples, 'sample')} and "

@@ -31,6 +31,10 @@ def _json(record: records.Record) -> bytes:
     return json.dumps(record, separators=(",", ":")).encode()
 
 
+def _derived(time_us: int | None) -> records.Record:
+    return {} if time_us is None else {"derived_time_us": time_us}
+
+
 def _slug(number: Number) -> str:
     """Never a name from site.toml, which may change, and may hold anything."""
     return _CLASSES.get(number.tag) or f"0x{number.tag:02x}"
@@ -60,6 +64,7 @@ class Messages:
             "boot": sample.boot,
             "count": sample.number,
             "time_us": sample.time_us,
+            **_derived(queued.derived_us),
             "signed": queued.signed,
             "received_us": queued.received_us,
             "readings": [records.reading(each, self.kinds) for each in sample.readings],
@@ -73,6 +78,7 @@ class Messages:
             "boot": latest.boot,
             "count": latest.number,
             "time_us": latest.time_us,
+            **_derived(latest.derived_us),
             "signed": latest.signed,
             **records.reading(latest.reading, self.kinds),
         }

@@ -62,26 +62,33 @@ class Device:
 
 
 class StoredSample(NamedTuple):
+    """`derived_us` is the Unix time of one that has only uptime, if its boot's start is known."""
+
     device: str
     sample: Sample
     mode: Mode
     key_id: int | None
     received_us: int
+    derived_us: int | None = None
 
 
 class StoredGap(NamedTuple):
-    """`stored` counts the samples of the range that arrived all the same."""
+    """`stored` counts the samples of the range that arrived all the same.
+
+    One that is `inferred` was not reported by the device: it is a hole in the numbering.
+    """
 
     device: str
     gap: Gap
     stored: int
     received_us: int
+    inferred: bool = False
 
 
 class Selection(NamedTuple):
     """From `since_us` up to, but without, `until_us`. None sets no bound.
 
-    A sample goes by when it was read, or by its arrival if it has only uptime. Conflicts and gaps
+    A sample goes by when it was read, or by its arrival if that cannot be told. Conflicts and gaps
     go by their arrival.
     """
 
@@ -130,6 +137,8 @@ class Overview(NamedTuple):
     kem: str | None
     gaps: int
     dropped: int
+    holes: int
+    missing: int
     commands: int
 
 
@@ -170,10 +179,13 @@ class Store(Protocol):
         """The enrolments' revision, and the devices changed after revision `since`, if given."""
 
     def commit(self, frames: Sequence[Accepted]) -> list[Committed]:
-        """Keeps the first bytes seen for each (device, boot, count), and others as conflicts."""
+        """Keeps the best-proved bytes for each (device, boot, count), and others as conflicts."""
 
     def samples(self, which: Selection = EVERYTHING) -> Iterator[StoredSample]:
-        """Streams in order of device, boot and count, as do conflicts() and gaps()."""
+        """Streams in order of device, boot and count, as do conflicts() and gaps().
+
+        They hold no snapshot while the caller has a row, so a stalled one costs nothing.
+        """
 
     def conflicts(self, which: Selection = EVERYTHING) -> Iterator[StoredSample]: ...
 
@@ -182,7 +194,10 @@ class Store(Protocol):
     def evidence(
         self, which: Selection = EVERYTHING
     ) -> Iterator[tuple[StoredSample, bytes | None]]:
-        """As samples(), each with its signed frame, and with all else that such a frame holds."""
+        """As samples(), each with its signed frame, and with all else that such a frame holds.
+
+        It leaves out the frames that come after the call, whose keys may be newer.
+        """
 
     def prune(self, before_us: int) -> Pruned:
         """Deletes the samples that arrived earlier, and the signed frames that only they needed.

@@ -59,6 +59,8 @@ class Database(ABC):
     def __init__(self, name: str, layout: Layout) -> None:
         self.name = name
         self._layout = layout
+        # The id of the site that opened it, which a new connection must find again.
+        self.site_id: str | None = None
 
     @abstractmethod
     def close(self) -> None: ...
@@ -115,6 +117,10 @@ class Database(ABC):
     @abstractmethod
     def scrub_after_commit(self) -> None:
         """Asks that no copy stay on disk of what this transaction deletes, where that can be."""
+
+    @abstractmethod
+    def spare_log(self) -> None:
+        """Call it between transactions, so that on a full disk the next needs no more room."""
 
     @abstractmethod
     def damaged(self, why: str) -> Error: ...

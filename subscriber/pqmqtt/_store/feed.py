@@ -9,10 +9,11 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from pqmqtt._protocol.body import Number, Sample, parse_sample
+from pqmqtt._protocol.body import FIRST_UNIX_TIME, Number, Sample, parse_sample
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Accepted
 from pqmqtt._store import Committed, Outcome
+from pqmqtt._store.boots import derived_time
 from pqmqtt._store.database import Database, Dialect, Lock, Values
 from pqmqtt._store.tables import Tables
 
@@ -22,12 +23,13 @@ BATCH = 500
 MOST_READINGS = 256
 
 _FROZEN_S = 20
-_LATEST = """SELECT name, boot, count, time_us, signed, tag, channel, millionths
-    FROM devices d CROSS JOIN latest l ON l.device = d.id WHERE {} ORDER BY name LIMIT ?"""
+_START = "(SELECT start_us FROM boots b WHERE b.device = d.id AND b.boot = l.boot)"
+_LATEST = f"""SELECT name, boot, count, time_us, signed, {_START}, tag, channel, millionths
+    FROM devices d CROSS JOIN latest l ON l.device = d.id WHERE {{}} ORDER BY name LIMIT ?"""
 _ADVANCE = """INSERT INTO latest VALUES (?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (device, tag, channel) DO UPDATE SET boot = excluded.boot, count = excluded.count,
         time_us = excluded.time_us, signed = excluded.signed, millionths = excluded.millionths
-    WHERE (excluded.boot, excluded.count) > (latest.boot, latest.count)"""
+    WHERE (excluded.boot, excluded.count) >= (latest.boot, latest.count)"""
 
 
 class Queued(NamedTuple):
@@ -38,6 +40,7 @@ class Queued(NamedTuple):
     received_us: int
     signed: bool
     sample: Sample
+    derived_us: int | None = None
 
 
 class Latest(NamedTuple):
@@ -47,12 +50,20 @@ class Latest(NamedTuple):
     time_us: int
     signed: bool
     reading: Number
+    derived_us: int | None = None
 
 
 def enqueue(
-    db: Database, frames: Sequence[Accepted], ids: Mapping[str, int], results: Sequence[Committed]
+    db: Database,
+    frames: Sequence[Accepted],
+    ids: Mapping[str, int],
+    results: Sequence[Committed],
+    promoted: Collection[int],
 ) -> None:
-    """Within a commit: queues each sample that it is the first to verify."""
+    """Within a commit: queues each sample that it is the first to verify.
+
+    `promoted` has the id() of each that took the place of one less well proved.
+    """
     mode_of = "SELECT mode FROM samples WHERE device = ? AND boot = ? AND count = ?"
     rows: list[Values] = []
     for frame, result in zip(frames, results, strict=True):
@@ -64,7 +75,7 @@ def enqueue(
         first_modes = (mode for (mode,) in db.rows_of_each(mode_of, attested))
         for sample, seen in pairs:
             was_plain = seen is Outcome.ATTESTED and next(first_modes, None) == Mode.PLAIN
-            if seen is Outcome.NEW or was_plain:
+            if seen is Outcome.NEW or was_plain or id(sample) in promoted:
                 rows.append((device, frame.received_us, signed, sample.data))
     db.insert("feed", rows, "device, received_us, signed, data")
 
@@ -90,10 +101,21 @@ class Feed(Tables):
             ORDER BY f.id"""
         rows = self.db.rows(query, (BATCH,))
         with self._decoding("a sample to republish"):
-            return [
+            batch = [
                 Queued(n, device, name, gone is not None, at_us, bool(signed), parse_sample(data))
                 for n, device, name, gone, at_us, signed, data in rows
             ]
+        undated = {
+            (q.device_id, q.sample.boot) for q in batch if q.sample.time_us < FIRST_UNIX_TIME
+        }
+        query = "SELECT device, boot, start_us FROM boots WHERE device = ? AND boot = ?"
+        starts = {row[:2]: row[2] for row in self.db.rows_of_each(query, list(undated))}
+        return [
+            each._replace(derived_us=derived_time(each.sample.time_us, start_us))
+            if (start_us := starts.get((each.device_id, each.sample.boot)))
+            else each
+            for each in batch
+        ]
 
     def advance(self, batch: Sequence[Queued]) -> list[tuple[Latest, bool]]:
         """Stores and returns the batch's newest values, each with whether its reading is new.
@@ -118,7 +140,9 @@ class Feed(Tables):
                     if readings[each.device_id] >= MOST_READINGS:
                         continue
                     readings[each.device_id] += 1
-                latest = Latest(each.device, boot, count, time_us, each.signed, reading)
+                latest = Latest(
+                    each.device, boot, count, time_us, each.signed, reading, each.derived_us
+                )
                 newest[key] = latest, key not in known
         if newest:
             with self.db.writing():
@@ -148,8 +172,16 @@ class Feed(Tables):
         rows = self.db.rows(_LATEST.format(condition), (*values, BATCH))
         cut = rows[-1][0] if len(rows) == BATCH else None
         return [
-            Latest(name, boot, count, time_us % 2**64, bool(signed), Number(*reading))
-            for name, boot, count, time_us, signed, *reading in rows
+            Latest(
+                name,
+                boot,
+                count,
+                time_us % 2**64,
+                bool(signed),
+                Number(*reading),
+                derived_time(time_us % 2**64, start_us),
+            )
+            for name, boot, count, time_us, signed, start_us, *reading in rows
             if name != cut
         ]
 

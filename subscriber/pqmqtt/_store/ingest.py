@@ -2,23 +2,25 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pqmqtt._errors import CommitUncertain
-from pqmqtt._protocol.body import Gap, Sample
+from pqmqtt._protocol.body import Gap
+from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Accepted
-from pqmqtt._store import Committed, Outcome, feed
+from pqmqtt._store import Committed, Outcome, boots, feed, holes
 from pqmqtt._store.database import Values
 from pqmqtt._store.enrolments import Enrolments
+from pqmqtt._store.holes import Hole
 from pqmqtt._store.tables import not_enrolled
 
 # The databases' integers are signed. A sample's own bytes keep any later time.
 LATEST_TIME = (1 << 63) - 1
 
 _SAMPLE_IS = "device = ? AND boot = ? AND count = ?"
-_EVIDENCE, _DATA = 6, 7
+_RECEIVED, _MODE, _EVIDENCE, _DATA = 4, 5, 6, 7
 
 _Key = tuple[int, int, int]
 
@@ -27,21 +29,34 @@ _Key = tuple[int, int, int]
 class _Batch:
     """`known` has rows of `samples`, stored or still to be, and None for a pruned sample."""
 
-    known: dict[_Key, list[Any] | None]
     spare_ids: Iterator[int]
+    known: dict[_Key, list[Any] | None] = field(default_factory=dict)
+    holes: set[Hole] = field(default_factory=set)
+    # The first sample of each run of consecutive ones.
+    starts: list[_Key] = field(default_factory=list)
     samples: list[list[Any]] = field(default_factory=list)
     evidence: list[Values] = field(default_factory=list)
     attested: list[Values] = field(default_factory=list)
+    # Rows whose bytes have given way to better-proved ones, and the id() of each such sample.
+    replaced: dict[_Key, list[Any]] = field(default_factory=dict)
+    promoted: set[int] = field(default_factory=set)
+
+
+def _proof(mode: int, evidence: int | None) -> int:
+    return 2 if evidence else int(mode != Mode.PLAIN)
 
 
 class Ingest(Enrolments):
     # Whether commits also queue samples for republishing.
     feeding = False
+    # Raises if the site no longer names this database.
+    check_named: Callable[[], None] = staticmethod(lambda: None)
     # What the last commit would have returned, if the connection broke before it was answered.
     _uncertain: Sequence[tuple[Accepted, Committed]] = ()
 
     def commit(self, frames: Sequence[Accepted]) -> list[Committed]:
         results: list[Committed] = []
+        self.check_named()
         try:
             with self._writing():
                 ids = self._hold(frame.device for frame in frames)
@@ -49,9 +64,8 @@ class Ingest(Enrolments):
                 # Even a commit of duplicates writes this, and so syncs the log. Their first copies
                 # may be there unsynced, from a subscriber that was killed in mid-commit.
                 self._note_activity(frames, ids)
+                boots.note(self.db, frames, ids)
                 results = self._add_frames(frames, ids)
-                if self.feeding:
-                    feed.enqueue(self.db, frames, ids, results)
                 if landed:
                     pairs = zip(frames, results, strict=True)
                     results = [landed.get(id(frame), result) for frame, result in pairs]
@@ -95,17 +109,35 @@ class Ingest(Enrolments):
     def _add_frames(self, frames: Sequence[Accepted], ids: dict[str, int]) -> list[Committed]:
         signed = sum(1 for frame in frames if frame.evidence and frame.body.samples)
         spare_ids = self.db.new_ids("evidence", signed) if signed else ()
-        batch = _Batch(self._known(frames, ids), iter(spare_ids))
+        batch = _Batch(iter(spare_ids))
+        self._look_up(batch, frames, ids)
         results = [self._add_frame(batch, ids[frame.device], frame) for frame in frames]
         self.db.insert("evidence", batch.evidence)
         self.db.insert("samples", batch.samples)
         self.db.run_each(f"UPDATE samples SET evidence = ? WHERE {_SAMPLE_IS}", batch.attested)
+        self.db.run_each(
+            f"""UPDATE samples SET time_us = ?, received_us = ?, mode = ?, evidence = ?, data = ?
+            WHERE {_SAMPLE_IS}""",
+            [(*row[3:], *key) for key, row in batch.replaced.items()],
+        )
+        self._note_holes(batch)
+        if self.feeding:
+            feed.enqueue(self.db, frames, ids, results, batch.promoted)
         return results
 
-    def _known(
-        self, frames: Sequence[Accepted], ids: dict[str, int]
-    ) -> dict[_Key, list[Any] | None]:
-        """Asks once for each run of consecutive samples."""
+    def _note_holes(self, batch: _Batch) -> None:
+        known = batch.known
+        alone = {key for key in batch.starts if key[2] > 1 and (*key[:2], key[2] - 1) not in known}
+        if not alone and not batch.holes:
+            return
+        new = {tuple(row[:3]): row[_RECEIVED] for row in batch.samples}
+        holes.fill(self.db, batch.holes, new)
+        for key in alone & new.keys():
+            if not any(key[:2] == h[:2] and h.first <= key[2] <= h.last for h in batch.holes):
+                holes.open_before(self.db, *key, new[key])
+
+    def _look_up(self, batch: _Batch, frames: Sequence[Accepted], ids: dict[str, int]) -> None:
+        """Asks once for each run of consecutive samples, with the one before it."""
         runs: list[list[int]] = []
         for frame in frames:
             run = [0, -1, 0, 0]
@@ -113,19 +145,25 @@ class Ingest(Enrolments):
                 if count == run[3] + 1 and boot == run[1]:
                     run[3] = count
                 else:
-                    runs.append(run := [ids[frame.device], boot, count, count])
-        known: dict[_Key, list[Any] | None] = {}
-        query = """SELECT device, boot, first_count, last_count, low, high
-            FROM (SELECT ? AS of_device, ? AS of_boot, ? AS low, ? AS high) run
-            CROSS JOIN pruned ON device = of_device AND boot = of_boot
+                    runs.append(run := [ids[frame.device], boot, count - 1, count])
+                    batch.starts.append((run[0], boot, count))
+        known = batch.known
+        query = """WITH run AS (SELECT ? AS of_device, ? AS of_boot, ? AS low, ? AS high)
+            SELECT device, boot, last_count, first_count, NULL, low, high
+            FROM run CROSS JOIN pruned ON device = of_device AND boot = of_boot
+                AND last_count >= low AND first_count <= high
+            UNION ALL SELECT device, boot, last_count, first_count, received_us, low, high
+            FROM run CROSS JOIN holes ON device = of_device AND boot = of_boot
                 AND last_count >= low AND first_count <= high"""
-        for device, boot, first, last, low, high in self.db.rows_of_each(query, runs):
+        for device, boot, last, first, noticed_us, low, high in self.db.rows_of_each(query, runs):
+            if noticed_us is not None:
+                batch.holes.add(Hole(device, boot, last, first, noticed_us))
+                continue
             for count in range(max(first, low), min(last, high) + 1):
                 known[device, boot, count] = None
         query = "SELECT * FROM samples WHERE device = ? AND boot = ? AND count BETWEEN ? AND ?"
         for row in self.db.rows_of_each(query, runs):
             known[row[:3]] = list(row)
-        return known
 
     def _add_frame(self, batch: _Batch, device: int, frame: Accepted) -> Committed:
         name, now_us = frame.device, frame.received_us
@@ -162,7 +200,14 @@ class Ingest(Enrolments):
                 needed = True
             elif (row := known[key]) and row[_DATA] != data:
                 outcomes.append(Outcome.CONFLICT)
-                needed |= self._add_conflict(key, sample, frame, evidence)
+                offered = [*key, min(time_us, LATEST_TIME), received_us, mode, evidence, data]
+                if _proof(mode, evidence) > _proof(row[_MODE], row[_EVIDENCE]):
+                    self._promote(row, offered)
+                    batch.replaced[key] = row
+                    batch.promoted.add(id(sample))
+                    needed = True
+                else:
+                    needed |= self._add_conflict(offered)
             elif row and evidence and row[_EVIDENCE] is None:
                 row[_EVIDENCE] = evidence
                 batch.attested.append((evidence, *key))
@@ -175,16 +220,21 @@ class Ingest(Enrolments):
             batch.evidence.append((evidence, device, signed.key_id, received_us, signed.frame))
         return outcomes
 
-    def _add_conflict(
-        self, key: _Key, sample: Sample, frame: Accepted, evidence: int | None
-    ) -> bool:
-        digest = hashlib.sha256(sample.data).digest()
+    def _promote(self, row: list[Any], better: list[Any]) -> None:
+        """The row's bytes become the conflict."""
+        self._add_conflict(row)
+        digest = hashlib.sha256(better[_DATA]).digest()
+        self.db.run(f"DELETE FROM conflicts WHERE {_SAMPLE_IS} AND digest = ?", (*row[:3], digest))
+        row[:] = better
+
+    def _add_conflict(self, row: list[Any]) -> bool:
+        digest = hashlib.sha256(row[_DATA]).digest()
         changed = self.db.run(
             """INSERT INTO conflicts VALUES (?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (device, boot, count, digest) DO UPDATE SET mode = excluded.mode,
                 received_us = excluded.received_us, evidence = excluded.evidence
             WHERE conflicts.evidence IS NULL AND excluded.evidence IS NOT NULL""",
-            (*key, digest, frame.received_us, int(frame.mode), evidence, sample.data),
+            (*row[:3], digest, *row[_RECEIVED:]),
         )
         return changed > 0
 

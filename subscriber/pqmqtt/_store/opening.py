@@ -45,6 +45,7 @@ def open_database(
     except BaseException:
         database.close()
         raise
+    database.site_id = site_id
     return database
 
 

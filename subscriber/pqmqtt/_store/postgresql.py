@@ -113,6 +113,9 @@ class PostgresqlDatabase(Database):
         connection.limit_s = self._patience_s + SILENCE_S
         try:
             connection.execute(self._settings())
+            owner = self.site_id and connection.execute("SELECT id FROM site").fetchall()
+            if self.site_id and owner != [(self.site_id,)]:
+                raise Error(f"{self.name} is no longer this site's database: check the server")
             if self._claimed:
                 connection.execute(_CLAIM)
         except BaseException:
@@ -269,6 +272,9 @@ class PostgresqlDatabase(Database):
 
     def scrub_after_commit(self) -> None:
         """Old rows stay until they are vacuumed, and in the server's log."""
+
+    def spare_log(self) -> None:
+        """The server manages its own."""
 
     def damaged(self, why: str) -> Error:
         return Error(f"{self.name} is damaged ({why}): restore a backup")

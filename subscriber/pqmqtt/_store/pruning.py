@@ -60,6 +60,7 @@ class Pruning(Samples):
         started = time.monotonic()
         with self._writing():
             yield
+        self.db.spare_log()
         # SQLite keeps no queue for its lock, so a subscriber gets it only in a pause.
         time.sleep(time.monotonic() - started)
 

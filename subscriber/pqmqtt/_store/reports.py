@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pqmqtt._crypto import SIGNATURE_SETS, VerifyingKey
 from pqmqtt._protocol.body import Status
 from pqmqtt._protocol.model import Mode, SiteKeys, modes_of
-from pqmqtt._store import Overview, StoredKey
+from pqmqtt._store import Overview, StoredKey, holes
 from pqmqtt._store.database import Row
 from pqmqtt._store.tables import Tables
 
@@ -27,10 +27,14 @@ class Reports(Tables):
         in_use: defaultdict[tuple[int, str], dict[int, str]] = defaultdict(dict)
         with self.db.snapshot():
             rows = self.db.rows(devices, values)
+            missing = holes.undeclared(self.db, rows[0][0] if name and rows else None)
             for device, purpose, key_id, algorithm in self.db.rows(keys, values):
                 in_use[device, purpose][key_id] = algorithm
         with self._decoding("a device's state"):
-            return [_overview(row, in_use[row[0], "sign"], in_use[row[0], "kem"]) for row in rows]
+            return [
+                _overview(row, in_use[row[0], "sign"], in_use[row[0], "kem"], missing[row[0]])
+                for row in rows
+            ]
 
     def signing_keys(self, name: str | None = None) -> Iterator[StoredKey]:
         query = f"""SELECT name, k.key_id, algorithm, public_key, k.enrolled_us, retired_us,
@@ -46,7 +50,9 @@ class Reports(Tables):
                 yield StoredKey(device, key_id, key, *rest)
 
 
-def _overview(row: Row, signing: dict[int, str], kems: dict[int, str]) -> Overview:
+def _overview(
+    row: Row, signing: dict[int, str], kems: dict[int, str], found: list[holes.Hole]
+) -> Overview:
     return Overview(
         name=row[1],
         modes=modes_of(row[2]),
@@ -61,5 +67,7 @@ def _overview(row: Row, signing: dict[int, str], kems: dict[int, str]) -> Overvi
         kem=max(kems.values(), default=None),
         gaps=row[10],
         dropped=row[11],
+        holes=len(found),
+        missing=sum(hole.last - hole.first + 1 for hole in found),
         commands=row[12],
     )

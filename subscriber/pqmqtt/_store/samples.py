@@ -1,17 +1,23 @@
 """Streams samples, conflicts and gaps out of the store."""
 
 from collections.abc import Iterator, Sequence
+from heapq import merge
 from itertools import groupby
 from operator import itemgetter
 
 from pqmqtt._protocol import body, frames
 from pqmqtt._protocol.body import FIRST_UNIX_TIME, Gap, Sample, parse_sample
 from pqmqtt._protocol.model import Mode
-from pqmqtt._store import EVERYTHING, Selection, StoredGap, StoredSample
+from pqmqtt._store import EVERYTHING, Selection, StoredGap, StoredSample, holes
+from pqmqtt._store.boots import derived_time
+from pqmqtt._store.database import Row
 from pqmqtt._store.ingest import LATEST_TIME
 from pqmqtt._store.tables import Tables
 
-_WHEN = f"CASE WHEN time_us >= {FIRST_UNIX_TIME} THEN time_us ELSE s.received_us END"
+_PAGE_ROWS = 256
+_START = "(SELECT start_us FROM boots b WHERE b.device = s.device AND b.boot = s.boot)"
+_WHEN = f"""CASE WHEN time_us >= {FIRST_UNIX_TIME} THEN time_us
+    ELSE coalesce(time_us + {_START}, s.received_us) END"""
 
 # A device, and the first and last instant.
 _Bounds = tuple[int, int, int]
@@ -19,19 +25,34 @@ _Bounds = tuple[int, int, int]
 
 class Samples(Tables):
     def samples(self, which: Selection = EVERYTHING) -> Iterator[StoredSample]:
-        for name, values in self._selected(which, "samples"):
-            yield from (row for row, _ in self._samples(name, values, "samples", _WHEN))
+        for name, values, last in self._as_of_now(which):
+            yield from (row for row, _ in self._samples(name, values, last))
 
     def conflicts(self, which: Selection = EVERYTHING) -> Iterator[StoredSample]:
+        query = f"""SELECT boot, count, digest, data, mode, key_id, s.received_us, {_START}
+            FROM conflicts s LEFT JOIN evidence e ON e.id = s.evidence
+            WHERE s.device = ? AND s.received_us BETWEEN ? AND ?
+                AND (boot, count, digest) > (?, ?, ?) ORDER BY boot, count, digest"""
         for name, values in self._selected(which, "conflicts"):
-            yield from (row for row, _ in self._samples(name, values, "conflicts", "s.received_us"))
+            with self._decoding(f"a sample of {name}"):
+                for *_, data, mode, key_id, received_us, start_us in self._pages(
+                    query, values, (-1, -1, b"")
+                ):
+                    sample = parse_sample(data)
+                    derived_us = derived_time(sample.time_us, start_us)
+                    yield StoredSample(name, sample, Mode(mode), key_id, received_us, derived_us)
 
     def evidence(
         self, which: Selection = EVERYTHING
     ) -> Iterator[tuple[StoredSample, bytes | None]]:
-        for name, values in self._selected(which, "samples"):
+        return self._evidence(which, self.db.value("SELECT max(id) FROM evidence") or 0)
+
+    def _evidence(
+        self, which: Selection, newest: int
+    ) -> Iterator[tuple[StoredSample, bytes | None]]:
+        for name, values, last in self._as_of_now(which):
             added: set[tuple[int, int]] = set()
-            rows = self._samples(name, values, "samples", _WHEN, "frame")
+            rows = self._samples(name, values, last, newest)
             for frame, group in groupby(rows, itemgetter(1)):
                 if frame is None:
                     yield from group
@@ -60,15 +81,37 @@ class Samples(Tables):
             return body.parse(signed.body, sealed=False).samples
 
     def _samples(
-        self, name: str, values: _Bounds, table: str, when: str, frame: str = "NULL"
+        self, name: str, values: _Bounds, last: Row, newest_frame: int | None = None
     ) -> Iterator[tuple[StoredSample, bytes | None]]:
-        query = f"""SELECT data, mode, key_id, s.received_us, {frame}
-            FROM {table} s LEFT JOIN evidence e ON e.id = s.evidence
-            WHERE s.device = ? AND {when} BETWEEN ? AND ? ORDER BY boot, count"""
+        """With `newest_frame`, gives the frames too, and all as it was when that one came."""
+        query = f"""SELECT boot, count, data, mode, s.received_us, {_START}, key_id,
+                {"NULL" if newest_frame is None else "frame"}, e.id, e.received_us
+            FROM samples s LEFT JOIN evidence e ON e.id = s.evidence
+            WHERE s.device = ? AND {_WHEN} BETWEEN ? AND ?
+                AND (boot, count) <= (?, ?) AND (boot, count) > (?, ?) ORDER BY boot, count"""
         with self._decoding(f"a sample of {name}"):
-            for data, mode, key_id, received_us, signed in self.db.stream(query, values):
+            for row in self._pages(query, (*values, *last), (-1, -1)):
+                _, _, data, mode, received_us, start_us, key_id, frame, frame_id, signed_us = row
+                if newest_frame is not None and (frame_id or 0) > newest_frame:
+                    if signed_us == received_us:
+                        continue
+                    key_id = frame = None
                 sample = parse_sample(data)
-                yield StoredSample(name, sample, Mode(mode), key_id, received_us), signed
+                derived_us = derived_time(sample.time_us, start_us)
+                yield StoredSample(name, sample, Mode(mode), key_id, received_us, derived_us), frame
+
+    def _pages(self, query: str, values: Row, after: Row) -> Iterator[Row]:
+        """Its last values are a key, with which its rows start and by which they are ordered.
+
+        An open snapshot would make SQLite's log grow, and keep PostgreSQL from vacuuming.
+        """
+        while True:
+            with self.db.snapshot():
+                rows = self.db.rows(f"{query} LIMIT {_PAGE_ROWS}", (*values, *after))
+            yield from rows
+            if len(rows) < _PAGE_ROWS:
+                return
+            after = rows[-1][: len(after)]
 
     def gaps(self, which: Selection = EVERYTHING) -> Iterator[StoredGap]:
         query = """SELECT first_boot, first_count, last_boot, last_count, dropped,
@@ -85,18 +128,39 @@ class Samples(Tables):
                     AND (boot, p.first_count) <= (g.last_boot, g.last_count)),
                 received_us
             FROM gaps g WHERE device = ? AND received_us BETWEEN ? AND ?
+                AND (first_boot, first_count) > (?, ?)
             ORDER BY first_boot, first_count"""
-        for name, values in self._selected(which, "gaps"):
-            for *gap, stored, received_us in self.db.stream(query, values):
-                yield StoredGap(name, Gap(*gap), stored, received_us)
+        for name, values in self._selected(which, "gaps", "holes"):
+            device, first_us, last_us = values
+            declared = (
+                StoredGap(name, Gap(*gap), stored, received_us)
+                for *gap, stored, received_us in self._pages(query, values, (-1, -1))
+            )
+            inferred = (
+                StoredGap(name, Gap(boot, first, boot, last, last - first + 1), 0, at_us, True)
+                for _, boot, last, first, at_us in holes.undeclared(self.db, device)[device]
+                if first_us <= at_us <= last_us
+            )
+            yield from merge(declared, inferred)
 
-    def _selected(self, which: Selection, table: str) -> Iterator[tuple[str, _Bounds]]:
+    def _as_of_now(self, which: Selection) -> list[tuple[str, _Bounds, Row]]:
+        """With each device's last boot and count, so that a stream leaves out later samples."""
+        query = """SELECT device, boot, count FROM samples WHERE device = ?
+            ORDER BY boot DESC, count DESC LIMIT 1"""
+        with self.db.snapshot():
+            selected = list(self._selected(which, "samples"))
+            rows = self.db.rows_of_each(query, [values[:1] for _, values in selected])
+        last = {row[0]: row[1:] for row in rows}
+        return [(name, values, last[values[0]]) for name, values in selected if values[0] in last]
+
+    def _selected(self, which: Selection, *tables: str) -> Iterator[tuple[str, _Bounds]]:
         """A query for each device follows the primary key, so neither database has to sort."""
         first = 0 if which.since_us is None else which.since_us
         last = LATEST_TIME if which.until_us is None else which.until_us - 1
-        query = f"""SELECT name, id FROM devices d
-            WHERE (SELECT 1 FROM {table} WHERE device = d.id LIMIT 1) = 1 ORDER BY name"""
+        has_rows = (f"(SELECT 1 FROM {table} WHERE device = d.id LIMIT 1) = 1" for table in tables)
+        query = f"SELECT name, id FROM devices d WHERE {' OR '.join(has_rows)} ORDER BY name"
         with self.db.snapshot():
             chosen = [(name, self._id(name)) for name in sorted(which.devices or ())]
-            for name, device in self.db.stream(query) if which.devices is None else chosen:
-                yield name, (device, first, last)
+            listed = self.db.rows(query) if which.devices is None else chosen
+        for name, device in listed:
+            yield name, (device, first, last)

@@ -1,5 +1,6 @@
 """The schema, in SQLite's types. Step n takes version n to n + 1; a released one never changes."""
 
+from pqmqtt._store import holes
 from pqmqtt._store.database import Dialect, Layout, Only
 
 _POSTGRESQL = Dialect.POSTGRESQL
@@ -154,6 +155,24 @@ _MIGRATIONS: list[list[str | Only]] = [
         Only(_POSTGRESQL, "ALTER TABLE evidence ALTER frame SET STORAGE EXTERNAL"),
         # Room for a row's next version in its own page spares the indexes at every commit.
         Only(_POSTGRESQL, "ALTER TABLE devices SET (fillfactor = 50)"),
+    ],
+    [
+        # When each boot's uptime was 0, by the subscriber's clock.
+        """CREATE TABLE boots (
+            device INTEGER NOT NULL REFERENCES devices,
+            boot INTEGER NOT NULL,
+            start_us INTEGER NOT NULL,
+            PRIMARY KEY (device, boot)
+        ) WITHOUT ROWID""",
+        """CREATE TABLE holes (
+            device INTEGER NOT NULL REFERENCES devices,
+            boot INTEGER NOT NULL,
+            last_count INTEGER NOT NULL,
+            first_count INTEGER NOT NULL,
+            received_us INTEGER NOT NULL,
+            PRIMARY KEY (device, boot, last_count)
+        ) WITHOUT ROWID""",
+        holes.FIND,
     ],
 ]
 

@@ -1,15 +1,17 @@
 """A SQLite file, whose failures are turned into ones with a remedy."""
 
 import fcntl
+import os
 import sqlite3
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from pqmqtt._errors import Error, StoreUnavailable
+from pqmqtt._store import reserve
 from pqmqtt._store.database import Database, Dialect, Layout, Lock, Row, Values
 
 # Several of the largest commits, so that a page which all of them change is copied once.
@@ -48,15 +50,29 @@ class SqliteDatabase(Database):
             path.touch(mode=0o600)
         elif not path.exists():
             raise Error(f"{path} is missing, and the enrolments with it: restore it from a backup")
+        self._log = path.with_name(f"{path.name}-wal")
+        self._opened: list[tuple[int, int] | None] | None = None
+        self._read_only = bool(os.statvfs(path).f_flag & os.ST_RDONLY)
+        # Without a log to read, SQLite would want to make one.
+        how = "mode=ro" if self._log.exists() else "immutable=1"
+        uri = f"{path.absolute().as_uri()}?{how if self._read_only else 'mode=rw'}"
         with self.reading():
-            self.sql = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw", patience_s, uri=True, isolation_level=None
-            )
+            self.sql = sqlite3.connect(uri, patience_s, uri=True, isolation_level=None)
         try:
             self._prepare(create)
         except BaseException:
             self.sql.close()
             raise
+        self._opened = self._files()
+
+    def _files(self) -> list[tuple[int, int] | None]:
+        """Which files have the names now. While ours are open, no other can have their numbers."""
+        found: list[tuple[int, int] | None] = [None, None]
+        for at, path in enumerate((self.path, self._log)):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                status = path.stat()
+                found[at] = status.st_dev, status.st_ino
+        return found
 
     def close(self) -> None:
         self.sql.close()
@@ -87,6 +103,11 @@ class SqliteDatabase(Database):
             except BaseException:
                 self.sql.rollback()
                 raise
+        if self._opened and self._files() != self._opened:
+            raise Error(
+                f"{self.path} or its log was deleted or replaced while in use, so what was written "
+                "is not there: start this command again"
+            )
         if self._scrub:
             self._empty_log()
 
@@ -156,6 +177,7 @@ class SqliteDatabase(Database):
         for _ in range(_CLAIM_TRIES):
             if lock := self._try_lock(fcntl.LOCK_EX):
                 self._claim = lock
+                reserve.keep(self.path)
                 self.run(f"PRAGMA cache_size = -{_SUBSCRIBER_CACHE_KIB}")
                 return
             time.sleep(0.01)
@@ -165,6 +187,8 @@ class SqliteDatabase(Database):
         )
 
     def is_claimed(self) -> bool:
+        if self._read_only:
+            return False
         if lock := self._try_lock(fcntl.LOCK_SH):
             lock.close()
         return lock is None
@@ -180,6 +204,10 @@ class SqliteDatabase(Database):
 
     def scrub_after_commit(self) -> None:
         self._scrub = True
+
+    def spare_log(self) -> None:
+        """Once all of the log is copied, the next transaction writes it from its start."""
+        self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _empty_log(self) -> None:
         """The log keeps old pages. If a reader is in the way, the next write tries again."""
@@ -202,6 +230,10 @@ class SqliteDatabase(Database):
         if not blank and self.value("PRAGMA application_id") != self._layout.application_id:
             raise self.damaged("it is not a pqmqtt database of this kind")
         version = self._version()
+        if self._read_only:
+            if version < len(self._layout.migrations):
+                self._migrate_a_copy()
+            return
         for setting in (
             # A commit writes a page for each device in it, and a signed frame of 2.5 KB would
             # leave the rest of a 4 KB page empty. Only a new file is affected.
@@ -217,8 +249,18 @@ class SqliteDatabase(Database):
             f"journal_size_limit = {_WAL_BYTES_KEPT}",
         ):
             self.rows(f"PRAGMA {setting}")
-        if version == len(self._layout.migrations):
-            return
+        if version < len(self._layout.migrations):
+            self._bring_up_to_date()
+
+    def _migrate_a_copy(self) -> None:
+        """SQLite keeps a database with no name in a temporary file."""
+        with self.reading(), closing(self.sql) as original:
+            self.sql = sqlite3.connect("", isolation_level=None)
+            original.backup(self.sql)
+        self._bring_up_to_date()
+        self.run("PRAGMA query_only = ON")
+
+    def _bring_up_to_date(self) -> None:
         with self.writing():
             # Read again under the lock: another process may have migrated in the meantime.
             self._migrate(self._version())

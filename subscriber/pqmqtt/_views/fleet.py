@@ -42,6 +42,8 @@ def record(device: Overview, keyring: Keyring) -> Record:
         "backlog": health.get("backlog"),
         "gaps": device.gaps,
         "dropped": device.dropped,
+        "holes": device.holes,
+        "missing": device.missing,
         "commands_waiting": device.commands,
         "health": health,
     }
@@ -64,6 +66,8 @@ def _concerns(device: Record) -> str:
     found += (f"{name.replace('_', ' ')}: {health[name]}" for name in _FAILURES if health.get(name))
     if health.get("rssi_dbm", 0) < _WEAK_DBM:
         found.append(f"weak signal: {health['rssi_dbm']} dBm")
+    if device["missing"]:
+        found.append(f"samples missing: {device['missing']:,} (inferred)")
     if device["site_keys"] == "old":
         found.append("old site keys")
     if device["commands_waiting"]:

@@ -205,6 +205,7 @@ def stored_sample(row: StoredSample, kinds: Kinds) -> Record:
     return {
         **_names(row.device, row.sample),
         "time_us": row.sample.time_us,
+        "derived_time_us": row.derived_us,
         "mode": _MODES[row.mode],
         "signed": row.key_id is not None,
         "key_id": row.key_id,
@@ -219,4 +220,5 @@ def stored_gap(row: StoredGap) -> Record:
         **row.gap._asdict(),
         "stored": row.stored,
         "received_us": row.received_us,
+        "inferred": row.inferred,
     }
