@@ -39,6 +39,14 @@ tests:
   pqmqtt.app.esp_at_1_7:
     extra_args: EXTRA_CONF_FILE=esp-at-1.7.conf
     platform_exclude: native_sim
+  pqmqtt.app.sockets:
+    extra_args:
+      - EXTRA_CONF_FILE=sockets.conf
+      - EXTRA_DTC_OVERLAY_FILE=sockets.overlay
+    platform_exclude: native_sim
+  pqmqtt.app.serial_uart:
+    extra_args: EXTRA_DTC_OVERLAY_FILE=serial-uart.overlay
+    platform_exclude: native_sim
   pqmqtt.app.flow_control:
     extra_args: EXTRA_DTC_OVERLAY_FILE=flow-control.overlay
     platform_exclude: native_sim

@@ -44,7 +44,9 @@ launch(async () => {
   const { values, positionals } = parseArgs({ options: OPTIONS, allowPositionals: true });
   if (values.help) return console.log(HELP);
   if (!positionals.length && !values.flash) throw new UsageError('give a UF2 file, or --flash');
-  if (!Object.hasOwn(DIALECTS, values['esp-at'])) throw new UsageError('--esp-at takes 2 or 1.7');
+  if (!Object.hasOwn(DIALECTS, values['esp-at'])) {
+    throw new UsageError(`--esp-at takes ${Object.keys(DIALECTS).join(', ')}`);
+  }
   const { serial: path, 'serial-uart': uart, python } = values;
   if (uart && !path) throw new UsageError('--serial-uart needs --serial PATH');
   const images = positionals.map((name) => parseUf2(name, readFileSync(name)));

@@ -141,8 +141,8 @@ void pqmqtt_client_get_status(struct pqmqtt_client_status *status);
 
 /**
  * Optional, for one thread of the application. From the first call on, the board resets unless
- * another follows within CONFIG_PQMQTT_WATCHDOG_TIMEOUT_S, and health reports give that thread's
- * use of its stack.
+ * another follows within CONFIG_PQMQTT_WATCHDOG_TIMEOUT_S. If that thread is main()'s, health
+ * reports give its use of its stack.
  */
 void pqmqtt_client_feed_watchdog(void);
 
