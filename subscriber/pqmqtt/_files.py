@@ -1,26 +1,33 @@
 """Reads small files as editors and shells save them, and writes files that must not be lost."""
 
-import codecs
 import fcntl
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
+
+import charset_normalizer
 
 from pqmqtt import _interrupts
 from pqmqtt._errors import Error
 
 _LARGEST = 1 << 20
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+class Text(NamedTuple):
+    """`wide` text had NULs between its letters, as UTF-16 without its mark does."""
+
+    text: str
+    encoding: str
+    wide: bool
+
+    def is_guess(self, part: str) -> bool:
+        """Whether this part of the text may not be what its author typed."""
+        return self.wide or (self.encoding == "cp1252" and not part.isascii())
 
 
 def read(path: Path, what: str) -> bytes:
@@ -36,22 +43,29 @@ def read(path: Path, what: str) -> bytes:
     return data
 
 
-def decode(data: bytes) -> str | None:
+def as_text(data: bytes) -> Text | None:
     """The text with Unix line ends, or None if the bytes are not text."""
-    encodings = [name for mark, name in _MARKS if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data:
-        encodings = ["utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"]
-        if data.count(0) < len(data) // 4:
-            return None
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        # DOS tools end a file with Ctrl-Z, and joined files have marks in the middle.
-        text = text.removesuffix("\x1a").replace("\ufeff", "")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
-    return None
+    # A good password looks like noise, and would lose to a wrong encoding that reads better. With
+    # a sample of one byte and no threshold, only a mark and the validity of the bytes count.
+    found = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    # A crash can leave a run of NULs in place of a file's lines.
+    if found is None or "\0\0" in (raw := str(found)):
+        return None
+    # DOS tools end a file with Ctrl-Z, and joined files have marks in the middle.
+    text = raw.replace("\0", "").removesuffix("\x1a").replace("\ufeff", "")
+    return Text(text.replace("\r\n", "\n").replace("\r", "\n"), found.encoding, "\0" in raw)
+
+
+def decode(data: bytes) -> str | None:
+    """For text in which a wrong guess shows by itself."""
+    return found.text if (found := as_text(data)) else None
 
 
 @_interrupts.raised()

@@ -22,7 +22,7 @@ from pqmqtt._store import Store
 class Order:
     """One device. With `make_login` it gets a login of the site's, in place of the broker's.
 
-    `origin` starts any error about it.
+    `origin` starts any error about it, and `doubts` are warnings for when it is done.
     """
 
     name: str
@@ -40,6 +40,7 @@ class Order:
     wifi_password: str | None = None
     settings: Mapping[str, int] = field(default_factory=dict)
     origin: str = ""
+    doubts: Sequence[str] = ()
 
 
 def provision(site: Site, orders: Sequence[Order], *, replace: bool = False) -> list[Enrolment]:

@@ -18,11 +18,15 @@ _REMARKS = {"note", "notes", "comment", "comments", "remarks", "description", "l
 
 
 class Row(NamedTuple):
-    """`cells` has the columns that are not blank, with any outer spaces still on."""
+    """`cells` has the columns that are not blank, with any outer spaces still on.
+
+    Those in `guessed` rest on a guess at the file's encoding.
+    """
 
     line: int
     cells: dict[str, str]
     separator: str
+    guessed: list[str]
 
 
 class _Header(NamedTuple):
@@ -41,12 +45,12 @@ def read(path: Path, known: Collection[str]) -> list[Row]:
     data = _files.read(path, "CSV file")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Error(f"{path} is a workbook: save it as CSV")
-    if (text := _files.decode(data)) is None:
+    if (found := _files.as_text(data)) is None:
         raise Error(f"{path} is not text: save it as CSV in UTF-8")
-    lines = text.split("\n")
+    lines = found.text.split("\n")
     header = _find_header(path, lines, known)
     _check_header(path, header, known)
-    if rows := list(_rows(path, header, lines)):
+    if rows := list(_rows(path, header, lines, found)):
         return rows
     raise Error(f"{path} has no device after line {header.line}: add a row for each")
 
@@ -90,7 +94,7 @@ def _check_header(path: Path, header: _Header, known: Collection[str]) -> None:
             raise Error(f"{where}: the column {column} is there twice: remove one")
 
 
-def _rows(path: Path, header: _Header, lines: list[str]) -> Iterator[Row]:
+def _rows(path: Path, header: _Header, lines: list[str], found: _files.Text) -> Iterator[Row]:
     reader = csv.reader(
         io.StringIO("\n".join(lines[header.line :])),
         delimiter=header.separator,
@@ -118,4 +122,5 @@ def _rows(path: Path, header: _Header, lines: list[str]) -> Iterator[Row]:
                 f"give one for each, and quote any that holds {header.separator!r}"
             )
         values = {columns[at]: cells[at] for at in filled if columns[at] not in _REMARKS}
-        yield Row(line, values, header.separator)
+        guessed = [column for column, cell in values.items() if found.is_guess(cell)]
+        yield Row(line, values, header.separator, guessed)

@@ -1,10 +1,15 @@
 """What `provision` says of input that fits in an image, and may not work."""
 
 import csv
+import string
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from pqmqtt import _files
 from pqmqtt._cli import main
+from tests.support.device import read_image
 
 GOOD = {"broker": "broker.lan", "ssid": "garden", "wifi-password": "hunter2!"}
 
@@ -67,3 +72,44 @@ def test_a_linux_publisher_has_ipv6_and_loopback_but_reads_zeros_as_octal(warnin
     assert warnings("a", "--format", "bin", "--broker", "[::1]") == []
     assert warnings("b", "--format", "bin", "--broker", "localhost") == []
     assert "leading zeros" in warnings("c", "--format", "bin", "--broker", "127.0.0.010")[0]
+
+
+SHEET = "name,ssid,wifi-password,note\r\na,garden,hunter2!,{}\r\nb,garden,{},\r\n"
+RUSSIAN = "теплица-в-поле"
+
+
+@pytest.mark.parametrize(
+    ("data", "password", "warned"),
+    [
+        (SHEET.format("", RUSSIAN).encode(), RUSSIAN, False),
+        (SHEET.format("", RUSSIAN).encode("utf-16"), RUSSIAN, False),
+        (SHEET.format(RUSSIAN, "password").encode("cp1251"), "password", False),
+        (SHEET.format("", "pässword").encode("cp1252"), "pässword", True),
+        (SHEET.format("", RUSSIAN).encode("cp1251"), None, True),
+        (SHEET.format("?", "pässword").encode().replace(b"?", b"\xb0"), None, True),
+    ],
+    ids=["utf-8", "utf-16", "only a note", "windows-1252", "windows-1251", "a stray byte"],
+)
+def test_a_password_that_rests_on_a_guess_is_named(warnings, tmp_path, data, password, warned):
+    (tmp_path / "fleet.csv").write_bytes(data)
+    said = warnings("--csv", "fleet.csv", "--broker", "broker.lan", "--format", "bin")
+    guesses = [line for line in said if line.endswith("save it as UTF-8")]
+    assert ["line 3: the wifi_password" in line for line in guesses] == [True] * warned
+    if password:
+        assert read_image((tmp_path / "b.bin").read_bytes())[0x04] == password.encode()
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(st.text(string.punctuation + "aZ09 éß§€ж密😀", min_size=1, max_size=40))
+def test_no_password_is_too_odd_to_be_read_or_is_misread_in_silence(password):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        found = _files.as_text(password.encode(encoding))
+        assert (found.text, found.is_guess(password)) == (password, False)
+    latin = "".join(each for each in password if ord(each) < 256) + "é"
+    for encoding in ("cp1252", "utf-16-le", "utf-16-be"):
+        found = _files.as_text(latin.encode(encoding))
+        assert (found.text, found.is_guess(latin)) == (latin, True)
+
+
+def test_lines_that_a_crash_zeroed_are_not_passed_over():
+    assert _files.decode(b"name\na\n\0\0\0\0d\n") is None

@@ -41,7 +41,10 @@ def _columns(folder: Path) -> dict[str, tuple[str, Callable[[str], object]]]:
 
 
 def read(path: Path, defaults: Namespace) -> Iterator[tuple[str, Namespace]]:
-    """The arguments for each device, after the words that start an error about it."""
+    """The arguments for each device, after the words that start an error about it.
+
+    Their `doubts` are warnings about the row.
+    """
     columns = _columns(path.parent)
     lines: dict[str, int] = {}
     for row in _sheet.read(path, columns):
@@ -61,6 +64,12 @@ def read(path: Path, defaults: Namespace) -> Iterator[tuple[str, Namespace]]:
             )
         if lines.setdefault(name, row.line) != row.line:
             raise Error(f"{origin}{name} is on line {lines[name]} too: rename or remove one")
+        values["doubts"] = [
+            f"the {column} may be garbled, since the file's encoding had to be guessed: "
+            "save it as UTF-8"
+            for column in row.guessed
+            if column in _EXACT
+        ]
         yield origin, Namespace(**_inherited(defaults, values) | values)
 
 

@@ -64,7 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the device makes its own keys, for `pqmqtt enroll` to take later",
     )
     settings.add_arguments(parser, defaults=True)
-    parser.set_defaults(wifi_password=None, broker_password=None)
+    parser.set_defaults(wifi_password=None, broker_password=None, doubts=())
 
 
 def run(arguments: Namespace) -> None:
@@ -98,6 +98,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _doubts(order: Order) -> Iterator[str]:
+    yield from order.doubts
     broker = order.broker
     if order.ssid is not None:
         yield from _network_checks.wifi(order.ssid, order.wifi_password)
@@ -203,4 +204,5 @@ def _order(device: Namespace, output: Path, form: str, passwords: _Passwords) ->
         ssid=device.ssid,
         wifi_password=passwords.wifi(device),
         settings=(_NODE_SETTINGS if form == "hex" else {}) | settings.given(device),
+        doubts=device.doubts,
     )
