@@ -66,8 +66,24 @@ def _der(tag: int, content: bytes) -> bytes:
     return bytes([tag]) + (bytes([size]) if size < 128 else b"\x82" + size.to_bytes(2)) + content
 
 
+def _oid(parameters: Parameters) -> bytes:
+    return _der(0x06, _OID_START + bytes(_OID_ENDS[parameters.name]))
+
+
 def _algorithm(parameters: Parameters) -> bytes:
-    return _der(0x30, _der(0x06, _OID_START + bytes(_OID_ENDS[parameters.name])))
+    return _der(0x30, _oid(parameters))
+
+
+def _refuse_parameter(der: bytes) -> None:
+    """Some libraries put a NULL after every algorithm's identifier, as RSA's has."""
+    for each in SETS:
+        before, oid, after = der[:32].partition(_oid(each))
+        if oid and before[-2:-1] == b"\x30" and before[-1] > len(oid):
+            what = "a NULL parameter" if after.startswith(b"\x05\0") else "a parameter"
+            raise _Unreadable(
+                f"holds an {each.name} key whose algorithm has {what}, and must have none: "
+                "export the key again without it"
+            )
 
 
 def _spki(parameters: Parameters, raw: bytes) -> bytes:
@@ -100,6 +116,7 @@ def read_seed(path: Path, parameters: Parameters) -> bytes:
     data = _files.read(path, "private key")
     try:
         blocks = _pem_blocks(_files.decode(data) or "") or [("", data)]
+        _refuse_parameter(blocks[0][1])
     except _Unreadable as problem:
         raise Error(f"{path} {problem}") from None
     for _, der in blocks:
@@ -202,7 +219,7 @@ def _unarmour(text: str) -> bytes:
 
 
 def _from_bytes(data: bytes) -> _Key:
-    if any(_algorithm(each) in data[:24] for each in SETS):
+    if any(_oid(each) in data[:24] for each in SETS):
         return _from_der(data)
     if parameters := _BY_LENGTH.get(len(data)):
         return parameters, data
@@ -228,6 +245,7 @@ def _from_der(der: bytes) -> _Key:
 def _refuse_foreign(der: bytes) -> None:
     if _PKCS8.match(der):
         raise _Unreadable(_PRIVATE)
+    _refuse_parameter(der)
     try:
         kind = type(serialization.load_der_public_key(der)).__name__.removesuffix("PublicKey")
     except UnsupportedAlgorithm:

@@ -28,6 +28,7 @@ KEM = mlkem.MLKEM768PrivateKey.from_seed_bytes(bytes(64))
 CURVE = ec.generate_private_key(ec.SECP256R1())
 RAW, DER = KEY.public_key().public_bytes_raw(), public(KEY, forms.Encoding.DER)
 PEM = public(KEY).decode()
+WITH_NULL = bytes.fromhex("30820534 300d") + DER[6:17] + b"\x05\0" + DER[17:]
 
 SAVED = {
     "pem": PEM,
@@ -72,6 +73,9 @@ REFUSED = {
     "raw-cut": (RAW[:-1], "1311 bytes"),
     "hex-cut": (RAW.hex()[:-1], "cut"),
     "kem": (public(KEM), "holds an ML-KEM-768 key, and an ML-DSA key is needed"),
+    "null-der": (WITH_NULL, "ML-DSA-44 key whose algorithm has a NULL parameter"),
+    "null-pem": (_keyfiles._pem("PUBLIC KEY", WITH_NULL), "a NULL parameter"),
+    "other-parameter": (WITH_NULL.replace(b"\x05\0", b"\x04\0", 1).hex(), "has a parameter"),
     "curve": (public(CURVE), "wrong algorithm"),
     "two": (public(KEY) + public(mldsa.MLDSA65PrivateKey.generate()), "2 different"),
 }
@@ -126,9 +130,11 @@ def test_the_published_examples_load_and_are_written_alike(vectors, name):
 def test_private_keys_load_in_seed_form_only(tmp_path):
     assert _keyfiles.read_seed(saved(tmp_path, private(KEY)), ML_DSA_44) == SEED
     expanded = bytes.fromhex("30820a18 020100 300b0609608648016503040311 04820a04 04820a00")
+    with_null = bytes.fromhex("3036 020100 300d06096086480165030403110500 0422 8020") + SEED
     encrypted = private(KEY, encryption=forms.BestAvailableEncryption(b"secret"))
     for content, parameters, message in [
         (expanded + bytes(2560), ML_DSA_44, "not in seed form"),
+        (with_null, ML_DSA_44, "a NULL parameter"),
         (encrypted, ML_DSA_44, "encrypted"),
         (private(KEY), ML_KEM_768, "no ML-KEM-768 private key"),
         (private(KEY)[:80], ML_DSA_44, "cut"),
