@@ -9,10 +9,10 @@ from tools.mosquitto import Mosquitto
 
 
 class Gateway:
-    """Runs the sanitized Linux publisher."""
+    """Runs a Linux publisher."""
 
-    def __init__(self):
-        self.program = hostbuild.build("pqmqtt-publisher")
+    def __init__(self, program):
+        self.program = program
 
     def command(self, image, *options):
         files = ["--image", image, "--storage", f"{image}.storage"]
@@ -33,7 +33,7 @@ class Gateway:
 
 @pytest.fixture(scope="session")
 def gateway():
-    return Gateway()
+    return Gateway(hostbuild.build("pqmqtt-publisher"))
 
 
 @pytest.fixture(scope="module")
