@@ -115,8 +115,8 @@ class Broker:
     def _distrust(self, error: ssl.SSLCertVerificationError) -> str:
         if error.verify_code in _ANOTHER_NAME:
             return (
-                f"the certificate of {self} is for another name: "
-                f"give {self.option} a name that it holds, or issue one for this name"
+                f"the certificate of {self} lacks {self.host} in its subjectAltName: "
+                f"issue one that has it there, or give {self.option} a name that is there"
             )
         remedy = f"give the CA that issued it with {self.option}-ca-file"
         if error.verify_code in _OUT_OF_DATE:

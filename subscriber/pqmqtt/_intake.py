@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from pqmqtt import _logins, _mqtt
+from pqmqtt._backoff import Backoff
 from pqmqtt._mqtt import Broker, Link, LinkDown, Message
 from pqmqtt._shares import Hears
 
@@ -30,7 +31,7 @@ class Lane:
         self._unacknowledged: list[tuple[int, int]] = []
         self._left_unread = False
         self._connect_at = self._subscribe_by = 0.0
-        self._retry_s = _FIRST_RETRY_S
+        self.backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
 
     @property
     def subscribed(self) -> bool:
@@ -77,7 +78,7 @@ class Lane:
             return
         self.link.keep_alive()
         if self.link.subscribed:
-            self._retry_s = _FIRST_RETRY_S
+            self.backoff.up()
         elif time.monotonic() > self._subscribe_by:
             raise LinkDown(f"{self._broker} does not answer: check that it is an MQTT broker")
 
@@ -105,9 +106,10 @@ class Lane:
 
     def lost(self) -> None:
         self.rebuffs += self.link is not None
+        if self.subscribed:
+            self.backoff.up()
         self.close()
-        self._connect_at = time.monotonic() + self._retry_s
-        self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+        self._connect_at = time.monotonic() + self.backoff.down()
 
     def close(self) -> None:
         if self.link:
@@ -129,6 +131,10 @@ class Intake:
     @property
     def subscribed(self) -> bool:
         return all(lane.subscribed for lane in self.lanes.values())
+
+    @property
+    def clashing(self) -> bool:
+        return any(lane.backoff.clashing for lane in self.lanes.values())
 
     def open(self, share: int, hears: Hears, names: Iterable[str] = ()) -> None:
         broker, client_id = self.broker, self._client_id

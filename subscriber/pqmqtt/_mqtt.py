@@ -10,8 +10,9 @@ import socket
 import ssl
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from pqmqtt import _packets as packets
 from pqmqtt._broker import Broker, LinkDown
@@ -25,21 +26,23 @@ _CLOSE_TIMEOUT_S = 1
 _READ_BYTES = 1 << 16
 _MOST_UNSENT_BYTES = 8 << 20
 _PACKET_IDS = 0xFFFF
-# With the longest prefix and names, a request stays under deployment.conf's max_packet_size.
-_FILTERS_A_REQUEST = 100
-_REQUESTS_IN_FLIGHT = 16
+# AWS IoT Core takes no more in one request, and never answers one for QoS 2.
+_FILTERS_A_REQUEST = 8
+_QOS_2_PATIENCE_S = 10
+_REQUESTS_IN_FLIGHT = 200
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 # CONNACK's return codes.
 _LOGIN_REFUSALS = (4, 5)
-_REFUSALS = {1: "it does not speak MQTT 3.1.1", 2: "bad client id", 3: "unavailable"}
-
-_Encode = Callable[[int, Iterable[str]], bytes]
+# Mosquitto 2.0.20 also gives this for a keep-alive over its max_keepalive.
+_BAD_CLIENT_ID = 2
+_REFUSALS = {1: "it does not speak MQTT 3.1.1", 3: "unavailable"}
 
 
 class Link:
     """Connects with a lasting session, unless `clean`, and subscribes even if the broker kept it.
 
     With `status_topic` the session is clean, and that topic says if the client is online.
+    If the broker hangs up on that retained will, it connects again, and `retains` nothing.
     Whatever is to be sent waits for flush(), which receive() and wait() call too.
     """
 
@@ -53,20 +56,23 @@ class Link:
         status_topic: str | None = None,
         keepalive_s: int = _KEEPALIVE_S,
     ) -> None:
+        self._hello = partial(
+            packets.connect,
+            client_id,
+            keepalive_s,
+            clean=clean or status_topic is not None,
+            will=(status_topic, "offline") if status_topic else None,
+            user=broker.user,
+            password=broker.password,
+        )
         try:
-            hello = packets.connect(
-                client_id,
-                keepalive_s,
-                clean=clean or status_topic is not None,
-                will=(status_topic, "offline") if status_topic else None,
-                user=broker.user,
-                password=broker.password,
-            )
+            hello = self._hello()
         except UnicodeError:
             raise Error("the broker login is not UTF-8 text: check it, and the locale") from None
         except OverflowError:
             raise Error("the broker login is too long for MQTT: check it") from None
         self.connected = False
+        self.retains = True
         self._broker = broker
         self._status_topic = status_topic
         self._keepalive_s = keepalive_s
@@ -77,8 +83,13 @@ class Link:
         self._failure: tuple[str, bool] | None = None
         self._packet_id = 0
         self._unconfirmed: set[int] = set()
-        self._to_ask: deque[tuple[_Encode, list[str]]] = deque()
+        self._to_ask: deque[tuple[bool, list[str]]] = deque()
         self._asked: dict[int, list[str]] = {}
+        # At QoS 2 each frame comes at the level at which it was sent. Only a subscriber cares.
+        self._qos = 1 if status_topic else 2
+        self._qos_is_known = self._qos == 1
+        # The first subscription's packet id and deadline. Later requests wait, to keep their order.
+        self._trial: tuple[int, float] | None = None
         self._stream = broker.open()
         self._pinged_at = self._heard_at = time.monotonic()
         self.subscribe([filters] if isinstance(filters, str) else filters)
@@ -98,10 +109,10 @@ class Link:
         return self._stream.fileno()
 
     def subscribe(self, filters: Iterable[str]) -> None:
-        self._request(packets.subscribe, list(filters))
+        self._request(list(filters), wanted=True)
 
     def unsubscribe(self, filters: Iterable[str]) -> None:
-        self._request(packets.unsubscribe, list(filters))
+        self._request(list(filters), wanted=False)
 
     def receive(self, wait_s: float, wake_on: int | None = None) -> Message | None:
         """The next message, or None once nothing more has arrived. Waits at most once."""
@@ -117,6 +128,10 @@ class Link:
 
     def keep_alive(self) -> None:
         now = time.monotonic()
+        if self._trial and now > self._trial[1]:
+            self._to_ask.appendleft((True, self._asked.pop(self._trial[0])))
+            self._qos, self._qos_is_known, self._trial = 1, True, None
+            self._ask()
         if not self._keepalive_s or now < self._pinged_at + self._keepalive_s:
             return
         if not self._inbox:
@@ -125,6 +140,9 @@ class Link:
             self._fail(f"{self._broker} does not answer: check the broker and the network")
         self._pinged_at = time.monotonic()
         self._unsent += packets.PING
+        if self.connected and not self.retains:
+            # Whoever subscribed since has not heard it.
+            self._say("online")
         self.flush()
 
     def acknowledge(self, packet_id: int, qos: int) -> None:
@@ -140,7 +158,7 @@ class Link:
         packet_id = 0
         if qos:
             self._unconfirmed.add(packet_id := self._new_packet_id())
-        self._unsent += packets.publish(topic, payload, qos, packet_id, retain)
+        self._unsent += packets.publish(topic, payload, qos, packet_id, retain and self.retains)
         return True
 
     def flush(self) -> None:
@@ -188,11 +206,29 @@ class Link:
                         self._control(packet)
             except _WOULD_BLOCK:
                 return
-            except (OSError, packets.Garbled):
+            except OSError:
+                if self._status_topic and self.retains and not self.connected:
+                    self._connect_without_retaining()
+                    return
+                self._fail(self._loss())
+            except packets.Garbled:
                 self._fail(self._loss())
             else:
                 self._heard_at = time.monotonic()
                 budget -= len(data)
+
+    def _connect_without_retaining(self) -> None:
+        """MQTT 3.1.1 has no code for that refusal, so a broker just closes the connection."""
+        self.retains = False
+        try:
+            stream = self._broker.open()
+        except LinkDown as error:
+            self._fail(str(error), refused=error.refused)
+            return
+        self._stream.close()
+        self._stream, self._reader = stream, packets.Reader()
+        self._unsent = bytearray(self._hello(retain_will=False))
+        self.flush()
 
     def _control(self, packet: Control) -> None:
         kind, number, rest = packet
@@ -203,6 +239,8 @@ class Link:
         elif kind in (packets.SUBACK, packets.UNSUBACK) and number in self._asked:
             if (refused := rest.find(packets.REFUSED_FILTER, 0, len(self._asked[number]))) < 0:
                 del self._asked[number]
+                if self._trial and self._trial[0] == number:
+                    self._qos_is_known, self._trial = True, None
                 self._ask()
             else:
                 topic = self._asked[number][refused]
@@ -225,19 +263,31 @@ class Link:
             if self._broker.option == Broker.option:
                 remedy = f"give it the site's mosquitto files, or {remedy}"
             self._refuse(f"the login: {remedy}")
+        elif code == _BAD_CLIENT_ID:
+            self._refuse(
+                f"the keep-alive of {self._keepalive_s} s, or the client id: "
+                "raise its max_keepalive, or see its log"
+            )
         else:
             self._refuse(f"us ({_REFUSALS.get(code, code)}): see its log")
 
-    def _request(self, encode: _Encode, filters: list[str]) -> None:
+    def _request(self, filters: list[str], *, wanted: bool) -> None:
         for start in range(0, len(filters), _FILTERS_A_REQUEST):
-            self._to_ask.append((encode, filters[start : start + _FILTERS_A_REQUEST]))
+            self._to_ask.append((wanted, filters[start : start + _FILTERS_A_REQUEST]))
         self._ask()
 
     def _ask(self) -> None:
         while self.connected and self._to_ask and len(self._asked) < _REQUESTS_IN_FLIGHT:
-            encode, filters = self._to_ask.popleft()
+            if self._trial:
+                return
+            wanted, filters = self._to_ask.popleft()
             self._asked[packet_id := self._new_packet_id()] = filters
-            self._unsent += encode(packet_id, filters)
+            if not wanted:
+                self._unsent += packets.unsubscribe(packet_id, filters)
+                continue
+            self._unsent += packets.subscribe(packet_id, filters, self._qos)
+            if not self._qos_is_known:
+                self._trial = packet_id, time.monotonic() + _QOS_2_PATIENCE_S
 
     def _new_packet_id(self) -> int:
         while True:

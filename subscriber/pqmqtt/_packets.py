@@ -40,13 +40,14 @@ def connect(
     *,
     clean: bool,
     will: tuple[str, str] | None = None,
+    retain_will: bool = True,
     user: str | None = None,
     password: str | None = None,
 ) -> bytes:
-    """Section 3.1. The will is retained, at QoS 0."""
+    """Section 3.1. The will is at QoS 0."""
     flags, fields = clean << 1, [client_id]
     if will:
-        flags |= 0x24
+        flags |= 0x04 | retain_will << 5
         fields += will
     if user is not None:
         flags |= 0x80
@@ -70,9 +71,9 @@ def answer(kind: int, packet_id: int) -> bytes:
     return _ANSWER.pack(0x62 if kind == PUBREL else kind << 4, 2, packet_id)
 
 
-def subscribe(packet_id: int, filters: Iterable[str]) -> bytes:
-    """Asks for QoS 2, so that each message comes at the level at which it was sent."""
-    return _packet(0x82, packet_id.to_bytes(2) + b"".join(_text(each) + b"\2" for each in filters))
+def subscribe(packet_id: int, filters: Iterable[str], qos: int = 2) -> bytes:
+    level = bytes([qos])
+    return _packet(0x82, packet_id.to_bytes(2) + b"".join(_text(each) + level for each in filters))
 
 
 def unsubscribe(packet_id: int, filters: Iterable[str]) -> bytes:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 
 from pqmqtt import _logins
+from pqmqtt._backoff import clash
 from pqmqtt._cluster import Cluster
 from pqmqtt._crypto import KEM_SETS
 from pqmqtt._errors import StoreUnavailable
@@ -105,7 +106,7 @@ class Runner:
         for lane in self._intake.lanes.values():
             with self._minding(lane):
                 lane.check()
-        if "broker" in self._troubles and self._subscribed:
+        if "broker" in self._troubles and self._subscribed and not self._intake.clashing:
             self._recovered("broker", f"subscribed again at {self._intake.broker}")
 
     def _take(self, lane: Lane, deadline: float) -> bool:
@@ -150,10 +151,13 @@ class Runner:
         try:
             yield
         except LinkDown as error:
+            clashed = LinkDown(clash(self._intake.broker), refused=True)
             if not self.ready:
-                raise
+                raise (clashed if lane.subscribed else error) from None
             lane.lost()
-            # A refused login needs someone to act, so it is news even in the middle of an outage.
+            if lane.backoff.clashing:
+                error = clashed
+            # A refusal needs someone to act, so it is news even in the middle of an outage.
             known = self._troubles.get("broker")
             if known is None or (error.refused and known != str(error)):
                 self._troubles["broker"] = str(error)

@@ -16,6 +16,7 @@ from pqmqtt._broker import Broker
 from pqmqtt._errors import Error
 from tests.bridge.board import POLL_MS
 from tests.bridge.running import Bridge
+from tests.subscriber.test_broker_limits import in_front_of, refuses_the_keep_alive
 from tests.support.subscriber import PATIENCE_S, pqmqtt
 from tools import certificates
 from tools.mosquitto import HOST, Mosquitto
@@ -159,6 +160,18 @@ def test_it_adds_tls_and_checks_the_certificate(cable, board, tmp_path):
             bridge.says("opened")
             assert cable.connect() == ACCEPTED
             assert cable.echoes(16_000)
+
+
+def test_a_refused_keep_alive_is_named(cable):
+    cable.plug()
+    with (
+        Mosquitto() as broker,
+        in_front_of(broker, refuses_the_keep_alive) as url,
+        Bridge(cable.path, url) as bridge,
+    ):
+        bridge.says("opened")
+        cable.connect()
+        bridge.says("refused the board's keep-alive")
 
 
 def test_a_port_in_use_or_a_plain_file_is_refused(cable, no_broker, tmp_path):

@@ -1,5 +1,6 @@
-"""The two configurations in broker/, and the tool that runs them."""
+"""The configurations in broker/, what docs/broker.md says of them, and the tool that runs them."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -34,6 +35,65 @@ def test_the_files_say_what_the_tool_overrides():
     assert lines(DEVELOPMENT, "listener") == ["listener 1883 127.0.0.1"]
     assert lines(DEPLOYMENT, "allow_anonymous") == ["allow_anonymous false"]
     assert len(lines(DEPLOYMENT, "password_file") + lines(DEPLOYMENT, "acl_file")) == 2
+
+
+def settings(path):
+    return [line.split(" ", 1) for line in path.read_text().splitlines() if line[:1].isalpha()]
+
+
+def test_the_form_for_mosquitto_2_1_differs_only_in_its_plugins():
+    expected = []
+    for option, value in settings(DEPLOYMENT):
+        if option in ("password_file", "acl_file"):
+            expected.append(["global_plugin", f"/usr/lib/mosquitto_{option}.so"])
+            option = f"plugin_opt_{option}"
+        expected.append([option, value])
+    assert settings(DEPLOYMENT.with_name("deployment-2.1.conf")) == expected
+
+
+def test_the_manual_gives_the_deployed_values():
+    table = (ROOT / "docs" / "broker.md").read_text().partition("## Settings that matter")[2]
+    rows = re.findall(r"^\| `(\w+)` \| ([\w,]+)( MiB)?", table, re.MULTILINE)
+    said = {
+        name: str(int(value) << 20) if mib else value.replace(",", "") for name, value, mib in rows
+    }
+    assert len(said) == 6
+    assert said.items() <= dict(settings(DEPLOYMENT)).items()
+
+
+def test_deployment_ends_a_second_login_and_a_larger_packet(deployed):
+    with Wire(deployed, "a", "pw", "x") as first, Wire(deployed, "a", "pw", "y") as second:
+        with pytest.raises(ConnectionError):
+            first.subscribe("pqmqtt/a/down")
+        second.publish("pqmqtt/a/up", bytes(16_384))
+        with pytest.raises(ConnectionError):
+            second.publish("pqmqtt/a/up", bytes(17_000))
+
+
+def test_two_sites_share_a_broker_as_the_manual_says(cli, site, tmp_path):
+    barn, devices = tmp_path / "barn", []
+    cli("init", "--site", barn, "--prefix", "barn")
+    for folder in (site, barn):
+        image = tmp_path / f"{folder.name}.bin"
+        words = ["--site", folder, "--broker", "127.0.0.1", "--output", image]
+        cli("provision", f"in-{folder.name}", *words)
+        devices.append(image)
+    for name in ("passwords", "acl"):
+        ours, theirs = ((folder / "mosquitto" / name).read_text() for folder in (site, barn))
+        (tmp_path / name).write_text(ours + theirs.replace(SUBSCRIBER, "barn.subscriber"))
+    files = [f"password_file {tmp_path / 'passwords'}", f"acl_file {tmp_path / 'acl'}"]
+    login = ["--broker-user", "barn.subscriber"]
+    login += ["--broker-password-file", barn / "mosquitto" / "subscriber.password"]
+    with (
+        Mosquitto(config=DEPLOYMENT, extra=files) as broker,
+        Subscriber(site, broker) as first,
+        Subscriber(barn, broker, *login) as second,
+    ):
+        for image in devices:
+            cli("publish", "--image", image, "--broker", broker.url, "--simulate", "--count", 1)
+    for subscriber, name in ((first, "in-site"), (second, "in-barn")):
+        assert [each["device"] for each in subscriber.of("sample", "rejected")] == [name]
+        assert not subscriber.of("broker")
 
 
 def test_deployment_needs_a_password(deployed):

@@ -49,8 +49,9 @@ def test_the_systems_roots_serve_unless_a_file_replaces_them(
 @pytest.mark.parametrize(
     ("fault", "remedy"),
     [
-        ({"host": "broker.invalid"}, "is for another name"),
-        ({"host": "127.0.0.2"}, "is for another name"),
+        ({"host": "broker.invalid"}, "lacks 127.0.0.1 in its subjectAltName"),
+        ({"host": "127.0.0.2"}, "lacks 127.0.0.1 in its subjectAltName"),
+        ({"alt_name": False}, "lacks 127.0.0.1 in its subjectAltName"),
         ({"days_left": -1}, "expired): renew it"),
     ],
 )
@@ -86,6 +87,22 @@ def test_a_ca_file_is_read_as_tools_save_it(cli, subscribe, certificate, tmp_pat
         for content in (b"", pem[:200].encode(), certificate.key_file.read_bytes()):
             file.write_bytes(content)
             assert "holds no certificate" in cli.fails(*command)
+
+
+def test_a_ca_file_is_read_again_at_each_connection(site, certificate, tmp_path):
+    renewed = certificates.issue(tmp_path)
+    with (
+        Mosquitto(tls=certificate) as broker,
+        Subscriber(site, broker.tls_url, "--broker-ca-file", certificate.ca_file) as subscriber,
+    ):
+        renewed.file.replace(certificate.file)
+        renewed.key_file.replace(certificate.key_file)
+        broker.restart()
+        subscriber.until(
+            lambda: any("not trusted" in e["message"] for e in subscriber.of("broker"))
+        )
+        renewed.ca_file.replace(certificate.ca_file)
+        subscriber.wait("broker", ok=True)
 
 
 def test_a_device_is_given_no_tls_address(cli, site):

@@ -23,6 +23,8 @@ _READ_BYTES = 1 << 16
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _CONNACK, _CONNACK_BYTES = b"\x20\x02", 4
 _LOGIN_REFUSALS = (4, 5)
+# Mosquitto 2.0.20 also gives this for a keep-alive over its max_keepalive.
+_BAD_CLIENT_ID = 2
 _NEWS = {
     News.CLOSED: "the board closed its connection",
     News.STARTED_AGAIN: "the board has started again",
@@ -114,6 +116,11 @@ class _Connection:
             self._say(
                 f"the broker at {self._broker} refused the board's login: "
                 "give it the site's mosquitto files"
+            )
+        elif code == _BAD_CLIENT_ID:
+            self._say(
+                f"the broker at {self._broker} refused the board's keep-alive, or its client id: "
+                "raise its max_keepalive, or see its log"
             )
         elif code is not None:
             self._say(f"the broker at {self._broker} refused the board: see its log")

@@ -38,6 +38,10 @@ class Outlet:
     def settled(self) -> bool:
         return self._allowed and not (self._waiting or self._link.unconfirmed)
 
+    @property
+    def retains(self) -> bool:
+        return self._link.retains
+
     def send(self, messages: Iterable[Message]) -> None:
         if self.settled:
             self._moved_at = time.monotonic()

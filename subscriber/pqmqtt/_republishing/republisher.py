@@ -10,9 +10,10 @@ from collections import deque
 from contextlib import closing
 from dataclasses import dataclass
 
+from pqmqtt._backoff import Backoff, clash
 from pqmqtt._errors import Error
 from pqmqtt._events import Trouble
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt import Broker, LinkDown
 from pqmqtt._republishing.addresses import same_broker
 from pqmqtt._republishing.messages import Messages
 from pqmqtt._republishing.outlet import Outlet
@@ -100,7 +101,8 @@ class Republisher:
         self._stopping = threading.Event()
         self._notices: deque[Trouble] = deque(maxlen=100)
         self._trouble: str | None = None
-        self._retry_s = _FIRST_RETRY_S
+        self._backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
+        self._retains = True
 
     def __enter__(self) -> None:
         self._thread.start()
@@ -114,17 +116,22 @@ class Republisher:
 
     def _run(self) -> None:
         while True:
+            failure = None
             try:
                 with self._site.open_store() as store:
                     if self._await_turn(feed := Feed(store.db)):
                         self._serve(store, feed)
             except (Error, OSError) as error:
-                self._failed(f"{error}; samples wait to be republished")
+                failure, cut_off = str(error), isinstance(error, LinkDown)
             self.connected = False
+            wait_s = self._backoff.down()
+            if failure:
+                if cut_off and self._backoff.clashing:
+                    failure = clash(self._target.broker)
+                self._failed(f"{failure}; samples wait to be republished")
             # The store is closed meanwhile, which gives another subscriber its turn.
-            if self._stopping.wait(self._retry_s):
+            if self._stopping.wait(wait_s):
                 return
-            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
 
     def _await_turn(self, feed: Feed) -> bool:
         since = time.monotonic()
@@ -148,8 +155,14 @@ class Republisher:
             while feed.take_turn():
                 if not outlet.settle(_STANDBY_S):
                     continue
-                self.connected, self._retry_s = True, _FIRST_RETRY_S
-                self._recovered(f"republishing to {broker} works")
+                self.connected = True
+                self._backoff.up()
+                if not self._backoff.clashing:
+                    self._recovered(f"republishing to {broker} works")
+                if self._retains and not outlet.retains:
+                    message = f"{broker} takes no retained messages, so states go out unretained"
+                    self._notices.append(Trouble("republish", True, message))
+                self._retains = outlet.retains
                 stopping = self._stopping.is_set()
                 if not rounds.next():
                     if stopping:
