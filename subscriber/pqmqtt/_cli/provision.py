@@ -9,11 +9,12 @@ import functools
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 from pqmqtt import _crypto, _logins, _network_checks
-from pqmqtt._cli import fleet_file, options, settings
+from pqmqtt._cli import fleet_file, options, replacing, settings
 from pqmqtt._cli.enroll import describe
 from pqmqtt._errors import Error, UsageError
 from pqmqtt._protocol.model import Mode
@@ -24,6 +25,13 @@ from pqmqtt._views.table import printable
 _FORMATS = ("uf2", "hex", "bin")
 # A sample a second would wear an AVR's flash out within a week.
 _NODE_SETTINGS = {"interval_ms": 600_000}
+
+
+class _Wanted(NamedTuple):
+    origin: str
+    device: Namespace
+    output: Path
+    format: str
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -73,7 +81,7 @@ def run(arguments: Namespace) -> None:
     site = Site(arguments.site, arguments.database)
     if arguments.csv:
         folder = arguments.output or Path()
-        orders = _fleet(arguments, folder)
+        orders, notes = _orders(site, _fleet(arguments, folder), replace=arguments.replace)
         with ExitStack() as undo:
             if not folder.exists():
                 folder.mkdir(mode=0o700)
@@ -83,13 +91,16 @@ def run(arguments: Namespace) -> None:
         print(f"Enrolled {len(orders):,} devices, and wrote their images to {folder.absolute()}.")
         print("Each holds its device's secrets: put it on that device only.")
     else:
-        orders = [_order(arguments, *_destination(arguments), _Passwords())]
+        wanted = _Wanted("", arguments, *_destination(arguments))
+        orders, notes = _orders(site, [wanted], replace=arguments.replace)
         [enrolment] = provision(site, orders, replace=arguments.replace)
         if not arguments.device_keys:
             print(f"Enrolled {describe(enrolment)}.")
         print(
             f"Wrote {orders[0].output}. It holds the device's secrets: put it on one device only."
         )
+    for note in notes:
+        print(note)
     if any(order.device_keys for order in orders):
         print("When a device has made its keys, give the public ones to `pqmqtt enroll`.")
     if any(order.make_login for order in orders):
@@ -138,15 +149,32 @@ class _Passwords:
         return self._asked[device.ssid]
 
 
-def _fleet(arguments: Namespace, folder: Path) -> list[Order]:
-    form, passwords, orders = arguments.format or "uf2", _Passwords(), []
-    for origin, device in list(fleet_file.read(arguments.csv, arguments)):
-        try:
-            order = _order(device, folder / f"{device.name}.{form}", form, passwords)
-        except Error as error:
-            raise Error(f"{origin}{error}") from None
-        orders.append(dataclasses.replace(order, origin=origin))
-    return orders
+def _fleet(arguments: Namespace, folder: Path) -> list[_Wanted]:
+    form = arguments.format or "uf2"
+    return [
+        _Wanted(origin, device, folder / f"{device.name}.{form}", form)
+        for origin, device in fleet_file.read(arguments.csv, arguments)
+    ]
+
+
+def _orders(site: Site, wanted: list[_Wanted], *, replace: bool) -> tuple[list[Order], list[str]]:
+    """The orders, and what to say of the devices that they replace."""
+    passwords, orders, notes, replaced = _Passwords(), [], [], False
+    with site.open_store() if replace else nullcontext() as store:
+        for origin, device, output, form in wanted:
+            old = store.device(device.name) if store else None
+            if store and old and (kept := replacing.keep(store, device, node=form == "hex")):
+                notes.append(f"Kept the settings of {device.name}: {' '.join(kept)}.")
+            try:
+                order = _order(device, output, form, passwords)
+            except Error as error:
+                raise (Error(f"{origin}{error}") if origin else error) from None
+            doubts = [*device.doubts, *(replacing.doubts(old.enrolment, order) if old else ())]
+            orders.append(dataclasses.replace(order, origin=origin, doubts=doubts))
+            replaced |= old is not None
+    if replaced:
+        notes.append("Auditors need the new key: give them `pqmqtt export --what keys` again.")
+    return orders, notes
 
 
 def _destination(arguments: Namespace) -> tuple[Path, str]:
@@ -204,5 +232,4 @@ def _order(device: Namespace, output: Path, form: str, passwords: _Passwords) ->
         ssid=device.ssid,
         wifi_password=passwords.wifi(device),
         settings=(_NODE_SETTINGS if form == "hex" else {}) | settings.given(device),
-        doubts=device.doubts,
     )
