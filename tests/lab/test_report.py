@@ -1,6 +1,7 @@
 import random
 import re
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from scipy import stats
 
 from pqmqtt._cli import main
 from pqmqtt._lab import runs
-from pqmqtt._lab.report import anova, compare, series
+from pqmqtt._lab.report import anova, compare, plots, series
 
 HOSTILE = '<script>alert(1)</script> "$\\frac$" | [x](y) \x1b[2J'
 CYCLES = "backend,scheme,operation,runs,mean,min,max,sd,p95,p99,stack,code\r\n"
@@ -43,6 +44,30 @@ def make_run(folder, *, delay=0.0, base="host", samples=100, backend="tuned", se
             rows = (runs.Row(n, n, 1, 1, 0, latency_ms=each) for n, each in enumerate(times))
             writer.add(runs.Result(at, cell, "done", figures=figures), rows)
         writer.add(runs.Result(len(cells) - 1, cells[-1], "failed", "the device is silent"))
+    return folder
+
+
+def default_sweep(folder):
+    """Near sizes, one batch size, and every stage. Protection costs 3 ms, but for 100 B 0.1 ms."""
+    cells = [
+        runs.Cell(mode, signature, payload=payload)
+        for mode, signature in (("plain", ""), ("signed-sealed", "ML-DSA-44"))
+        for payload in (10, 50, 100)
+    ]
+    with runs.Writer(folder, runs.Manifest("host", "host", 1, "today", tuple(cells))) as writer:
+        for at, cell in enumerate(cells):
+            mean = 1 + bool(cell.signature) * (0.1 if cell.payload == 100 else 3)
+            small = runs.Figure(0.00253, "ms", "host", -0.00225, 0.00623)
+            figures = {f"stage.{name}": small for name in runs.STAGES} | {
+                "stage.send": runs.Figure(0.9, "ms", "host"),
+                "latency.mean": runs.Figure(mean, "ms", "host"),
+                "clock.error": runs.Figure(0.2, "ms", "host"),
+                "bytes.frame": runs.Figure(25 + cell.payload + 2464 * bool(cell.signature), "B"),
+                "rate.sustained": runs.Figure(90, "1/s", "host"),
+                "samples.lost": runs.Figure(at, ""),
+            }
+            rows = (runs.Row(n, n, 1, 1, 0, latency_ms=mean + (n - 10) / 1e3) for n in range(21))
+            writer.add(runs.Result(at, cell, "done", figures=figures), rows)
     return folder
 
 
@@ -91,15 +116,38 @@ def test_markdown_compares_like_with_like_and_keeps_text_as_text(tmp_path):
     ]
     text = report(tmp_path / "my report.md", *inputs)
     assert len(re.findall(r"/b against \S+/a \| 10 \\\[", text)) == 5
+    assert "Of 5 comparisons, the later run is slower in 5 and faster in 0" in text
     assert "/c against" not in text
     assert "/c is alone in this time base" in text
     assert text.count("| \\< 0.001 | \\< 0.001 |") == 5
     assert "send, ms (emulated) | verify, ms (host)" in text
     assert "failed: the device is silent" in text
     assert not re.search(r"(?<!\\)<|\[x\]\(|\x1b", text)
-    plots = re.findall(r"\]\((my%20report-\d+\.svg)\)", text)
-    drawn = [(tmp_path / name.replace("%20", " ")).read_text() for name in plots]
+    names = re.findall(r"\]\((my%20report-\d+\.svg)\)", text)
+    drawn = [(tmp_path / name.replace("%20", " ")).read_text() for name in names]
     assert [">verify<" in svg for svg in drawn[::4]] == [True, True, False]
+
+
+def test_a_conclusion_comes_first_and_no_plot_has_one_batch_size(tmp_path):
+    top, _, rest = report(tmp_path / "report.md", default_sweep(tmp_path / "a")).partition("![")
+    assert "latency is 1 to 4 ms (host). The longest stage is send, at 0.9 ms" in top
+    assert "Samples lost: 15." in top
+    assert "| signed-sealed, ML-DSA-44 | 1.1 to 4 | 2,499 to 2,589 | 2.03 | 2 of 3 |" in top
+    assert "Size against latency" in rest
+    assert "against batch size" not in rest
+
+
+def test_plots_keep_their_labels_and_their_payloads_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(plots, "svg", lambda canvas: canvas)
+    cells = series.load(runs.read(default_sweep(tmp_path)))
+    panels = plots.distributions(cells, "host").axes
+    assert [axes.get_title() for axes in panels] == [f"QoS 1, {n} B" for n in (10, 50, 100)]
+    assert [len({line.get_color() for line in axes.lines}) for axes in panels] == [2, 2, 2]
+    (canvas := plots.size_against_latency(cells, "host")).draw_without_rendering()
+    boxes = [label.get_window_extent() for label in canvas.axes[0].get_xticklabels()]
+    assert len(boxes) == 4
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+    assert {line.get_marker() for line in canvas.axes[0].lines} >= set("os^")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium: run `make setup`")
@@ -122,6 +170,11 @@ def test_the_page_in_a_browser(tmp_path):
         assert page.locator("script").count() == 0
         assert page.get_by_text("<script>alert(1)</script>").first.is_visible()
         assert page.get_by_role("columnheader", name="Kruskal-Wallis p").is_visible()
+        report(page_file, default_sweep(tmp_path / "c"))
+        page.set_viewport_size({"width": 1200, "height": 800})
+        page.reload()
+        hidden = "[...document.querySelectorAll('.table')].map(t => t.scrollWidth - t.clientWidth)"
+        assert set(page.evaluate(hidden)) == {0}
         browser.close()
     assert trouble == []
 

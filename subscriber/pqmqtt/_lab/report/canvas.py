@@ -22,14 +22,17 @@ def literal(text: str) -> str:
     return printable(text).replace("$", r"\$")
 
 
-def new_canvas(height: float, panels: int = 1, *, shared: bool = True) -> tuple[Canvas, list[Axes]]:
+def new_canvas(
+    height: float, panels: int = 1, *, shared: bool = True, rows: int = 1
+) -> tuple[Canvas, list[Axes]]:
+    """Each row has `panels` axes, and they are listed row by row."""
     canvas = Canvas(figsize=(_WIDTH, height), layout="constrained", facecolor="white")
-    row = list(canvas.subplots(1, panels, sharex=shared, sharey=shared, squeeze=False)[0])
-    for axes in row:
+    grid = list(canvas.subplots(rows, panels, sharex=shared, sharey=shared, squeeze=False).flat)
+    for axes in grid:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         axes.set_axisbelow(True)
-    return canvas, row
+    return canvas, grid
 
 
 def svg(canvas: Canvas) -> bytes:

@@ -34,6 +34,8 @@ class Plot(NamedTuple):
 
 Block = Heading | Text | Table | Plot
 
+# In a table too wide for the page, it goes below its figure.
+_INTERVAL = re.compile(r"\[.*\]")
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -52,8 +54,10 @@ figcaption { color: #57606a }
 img { max-width: 100% }
 .table { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .6rem; text-align: right; white-space: nowrap }
+th, td { padding: .2rem .5rem; text-align: right; overflow-wrap: normal }
 .words { text-align: left }
+td span { display: inline-block }
+td:first-child { min-width: 10rem }
 thead { border-bottom: 1px solid #57606a }
 tbody tr:nth-child(even) { background: #f6f8fa }
 </style>
@@ -66,7 +70,10 @@ def _html(block: Block) -> str:
 
     def row(tag: str, cells: Sequence[str], words: int) -> str:
         parts = (
-            element(tag, cell, ' class="words"' * (at < words)) for at, cell in enumerate(cells)
+            element(tag, cell, ' class="words"')
+            if at < words
+            else _INTERVAL.sub(r"<span>\g<0></span>", element(tag, cell))
+            for at, cell in enumerate(cells)
         )
         return f"<tr>{''.join(parts)}</tr>\n"
 

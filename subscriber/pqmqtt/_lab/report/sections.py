@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from pqmqtt._lab.report import anova, compare, plots, series
 from pqmqtt._lab.report.document import Block, Heading, Plot, Table, Text
@@ -67,14 +68,65 @@ def _effect(first: Series, second: Series) -> list[str]:
     return [with_interval(found.difference), ratio, f"{found.cliffs_delta:+.2f}"]
 
 
-def _against_plain(cells: Sequence[Series]) -> Iterator[Block]:
+def _with_baselines(cells: Sequence[Series]) -> Iterator[tuple[Series, Series]]:
+    """Each protected cell, after the plain one that has the same settings."""
     plain = {each.cell: each for each in cells if each.cell.mode == "plain" and each.blocks}
-    rows = []
     for each in cells:
         baseline = plain.get(replace(each.cell, mode="plain", signature="", signing=""))
         if baseline and baseline is not each and each.blocks:
-            rows.append([each.label, *_effect(baseline, each)])
-    if rows:
+            yield baseline, each
+
+
+def _values(cells: Sequence[Series], name: str) -> list[float]:
+    return [figure.value for each in cells if (figure := each.figure(name))]
+
+
+def _span(values: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(number(end(values)) for end in (min, max))) if values else "-"
+
+
+def _conclusion(run: Run, cells: Sequence[Series]) -> Iterator[Block]:
+    base = run.manifest.time_base
+    said = []
+    if means := _values(cells, "latency.mean"):
+        said.append(f"A cell's mean latency is {_span(means)} ms ({base}).")
+    stages = {name: _values(cells, f"stage.{name}") for name in plots.stages_of(base)}
+    if averages := {name: fmean(values) for name, values in stages.items() if values}:
+        name = max(averages, key=averages.__getitem__)
+        said.append(f"The longest stage is {name}, at {number(averages[name])} ms over all cells.")
+    if lost := _values(cells, "samples.lost"):
+        said.append(f"Samples lost: {number(sum(lost))}.")
+    warned = sum(bool(each.result.warnings) for each in cells)
+    absent = len(run.manifest.cells) - len(cells)
+    if warned or absent:
+        said.append(f"Cells with a warning: {warned}. Cells not measured: {absent}.")
+    if said:
+        yield Text(" ".join(["In short.", *said]))
+
+    pairs = list(_with_baselines(cells))
+    rows = []
+    for scheme in dict.fromkeys(each.scheme for each in cells):
+        ours = [each for each in cells if each.scheme == scheme]
+        added, clear = [], 0
+        for pair in (pair for pair in pairs if pair[1].scheme == scheme):
+            difference = compare.effect(*pair).difference
+            added.append(difference.value)
+            clear += (difference.low or 0) > sum(_values(pair, "clock.error"))
+        spans = [_span(_values(ours, name)) for name in ("latency.mean", "bytes.frame")]
+        cost = [number(fmean(added)), f"{clear} of {len(added)}"] if added else ["-", "-"]
+        rows.append([scheme, *spans, *(cost if pairs else ())])
+    if len(rows) > 1:
+        head = ["scheme", f"mean latency, ms ({base})", "frame, B"]
+        yield Table(head + ["added to plain, ms", "cells clearly slower"] * bool(pairs), rows)
+    if pairs:
+        yield Text(
+            "What a scheme adds is the average over its cells. One is clearly slower than plain if "
+            "the whole interval of the difference lies above both cells' clock errors."
+        )
+
+
+def _against_plain(cells: Sequence[Series]) -> Iterator[Block]:
+    if rows := [[each.label, *_effect(plain, each)] for plain, each in _with_baselines(cells)]:
         yield Heading(3, "What protection costs")
         yield Text(
             "Each cell's latency against plain with the same settings. Cliff's δ is 1 if every "
@@ -107,6 +159,7 @@ def _doubts(run: Run, cells: Sequence[Series]) -> Iterator[Block]:
 def one_run(run: Run, cells: Sequence[Series]) -> Iterator[Block]:
     manifest, base = run.manifest, run.manifest.time_base
     yield Heading(2, f"{run.folder} ({base})")
+    yield from _conclusion(run, cells)
     yield Text(
         f"{len(cells)} of {len(manifest.cells)} cells, measured on {manifest.target} at "
         f"{manifest.created}. Latency runs from the instant a sample was due to "
@@ -157,6 +210,16 @@ def _comparison(runs: Sequence[tuple[Run, Sequence[Series]]]) -> Iterator[Block]
         yield Text("These runs have no cell in common.")
         return
 
+    gaps = [
+        compare.effect(first, each).difference
+        for (_, first), *others in shared.values()
+        for _, each in others
+    ]
+    slower, faster = sum((d.low or 0) > 0 for d in gaps), sum((d.high or 0) < 0 for d in gaps)
+    yield Text(
+        f"In short. Of {len(gaps)} comparisons, the later run is slower in {slower} and faster in "
+        f"{faster}, by intervals that leave out the clocks' errors."
+    )
     yield Text("The latency of each cell, against the first run that has it.")
     rows = [
         [f"{label}: {run.folder} against {first_run.folder}", *_effect(first, each)]
