@@ -1,8 +1,9 @@
 """What the subscriber holds in memory of each enrolled device that it has heard from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from pqmqtt._clones import CloneWatch
 from pqmqtt._protocol import body
 from pqmqtt._protocol.model import DEVICE_NAME, Enrolment
 from pqmqtt._store import Store
@@ -18,6 +19,11 @@ class Known:
     command_counter: int
     probe: body.Probe | None = None
     probed_us: int = 0
+    watch: CloneWatch = field(default_factory=CloneWatch)
+
+    def skip_to(self, least: int) -> None:
+        self.highest_boot = max(self.highest_boot, least)
+        self.command_counter = max(self.command_counter, least)
 
     def clock_errors_us(self, samples: Sequence[body.Sample]) -> list[int | None]:
         """The last probe's bound, grown at its rate until each sample's time."""
@@ -79,5 +85,8 @@ class Directory:
         for name in names:
             if (device := self.known.get(name)) and (found := self._store.device(name)):
                 yield device.enrolment, found.enrolment
+                if not any(key in device.enrolment.kem_keys for key in found.enrolment.kem_keys):
+                    # For a new board, the store may have lowered it.
+                    device.highest_boot = found.highest_boot
                 device.enrolment, device.command_counter = found.enrolment, found.command_counter
         self._revision, self._strangers = revision, 0

@@ -83,6 +83,13 @@ class Recovered:
 
 
 @dataclass(frozen=True, slots=True)
+class Cloned:
+    """Two boards are using the device's keys at once."""
+
+    device: str
+
+
+@dataclass(frozen=True, slots=True)
 class Suppressed:
     """Counts the rejections that got no event, with the enrolled devices that had the most."""
 
@@ -124,6 +131,7 @@ Event = (
     | CommandChanged
     | Rotated
     | Recovered
+    | Cloned
     | Ready
     | Shares
     | Trouble

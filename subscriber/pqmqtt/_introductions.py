@@ -1,12 +1,14 @@
 """Lets a restored site enrol again the keys that it vouched for after its backup was made."""
 
 from pqmqtt._events import Recovered
-from pqmqtt._protocol import voucher
+from pqmqtt._protocol import bounds, voucher
 from pqmqtt._protocol.model import DEVICE_NAME, Enrolment, PeerError, Reason
 from pqmqtt._protocol.receiver import Rejected
 from pqmqtt._protocol.rotation import NewKeys
 from pqmqtt._recovery import Recovery
 from pqmqtt._store import Store
+
+_VOID = "the device was enrolled anew after this voucher was made"
 
 
 def take(
@@ -29,14 +31,20 @@ def take(
             return []
         if restored is None:
             raise PeerError(Reason.UNKNOWN_KEY, "only a restored site takes introduced keys")
+        restored_us = restored.restored_s * 10**6
+        if now_us >= restored_us + bounds.CATCH_UP_US:
+            detail = "the restore was too long ago for vouchers: provision the device again"
+            raise PeerError(Reason.UNKNOWN_KEY, detail)
         device, issued_us = voucher.redeem(restored.voucher_key, name, introduction)
         # `known` may be a moment old.
         _check_not_revoked(found.enrolment if (found := store.device(name)) else None)
+        if found and found.decided_us > issued_us:
+            raise PeerError(Reason.UNKNOWN_KEY, _VOID)
         _check_is_news(store, name, introduction.keys, issued_us, now_us)
+        if not store.recover(device, issued_us, restored_us):
+            raise PeerError(Reason.UNKNOWN_KEY, _VOID)
     except PeerError as error:
         return [Rejected(name, error.reason, error.detail)]
-    # Dated as it first was, so that a later voucher still counts as news.
-    store.enrol([device], issued_us, replace=True)
     return [Recovered(name, introduction.keys.key_id)]
 
 
@@ -56,8 +64,8 @@ def _check_is_news(store: Store, name: str, new: NewKeys, issued_us: int, now_us
         and all(each.key != new.key for each in keys)
     ):
         # The voucher shows that the key which announced these had been retired by then.
-        for each in later:
-            if each.revoked_us is None:
+        for each in keys:
+            if each.key_id >= later[0].key_id - 1 and each.revoked_us is None:
                 store.revoke(name, now_us, each.key_id)
         raise PeerError(Reason.REVOKED, "a retired key was used: provision the device again")
     if later or any(each.key_id >= new.key_id for each in keys):

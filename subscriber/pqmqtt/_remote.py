@@ -10,8 +10,9 @@ import time
 from collections.abc import Callable, Sequence
 
 from pqmqtt._errors import Error
-from pqmqtt._protocol.commands import Command, State
-from pqmqtt._protocol.model import SystemClock
+from pqmqtt._protocol import bounds
+from pqmqtt._protocol.commands import Command, Operation, State
+from pqmqtt._protocol.model import LAST_KEY_ID, SystemClock
 from pqmqtt._site import Site
 from pqmqtt._store import QueuedCommand, Store
 
@@ -24,7 +25,7 @@ _MEANINGS = {
     State.INVALID: "the device does not take one of the values, and changed nothing",
     State.MODE_NOT_ALLOWED: "the mode is not in the device's list: provision it again",
     State.ROLLED_BACK: "the new network settings did not reach the subscriber: check them",
-    State.REFUSED: "the application refused, or the device could not make keys",
+    State.REFUSED: "the device's application refused it",
     State.INTERRUPTED: "the device restarted after handing it over: check whether it acted",
     State.FAILED: "the device gave an outcome that this version does not know: upgrade pqmqtt",
     State.CANCELLED: "it was never sent",
@@ -36,6 +37,8 @@ _MEANINGS = {
 
 def queue(site: Site, store: Store, names: Sequence[str], command: Command) -> list[int]:
     """Queues it for all of the devices or for none, and returns an id for each."""
+    if (now_us := SystemClock().unix_us()) // 10**6 > bounds.LAST_SECOND:
+        raise Error("this machine's clock is past 2106, where commands' times end: set the clock")
     for name in names:
         if (found := store.device(name)) is None:
             raise Error(f"{name} is not enrolled: check the name")
@@ -51,7 +54,7 @@ def queue(site: Site, store: Store, names: Sequence[str], command: Command) -> l
             )
     lock = site.keyring().lock
     locked = [(n, dataclasses.replace(command, argument=lock(n, command.argument))) for n in names]
-    return store.queue_commands(locked, SystemClock().unix_us())
+    return store.queue_commands(locked, now_us)
 
 
 def wait(
@@ -79,8 +82,16 @@ def send(
     return wait(store, queue(site, store, [name], command), timeout_s, pause)[0]
 
 
+def _why_no_keys(store: Store, name: str) -> str:
+    if store.next_key_id(name) > LAST_KEY_ID:
+        return "the device has used its last key id: provision it under another name"
+    return "the device could not make keys: see `entropy failures` in `pqmqtt devices`"
+
+
 def explain(store: Store, command: QueuedCommand) -> str:
     """What its state means, or why it is not finished."""
+    if command.state is State.REFUSED and command.operation == Operation.ROTATE:
+        return _why_no_keys(store, command.device)
     if meaning := _MEANINGS.get(command.state):
         return meaning
     if not store.is_claimed():

@@ -16,6 +16,8 @@ from pathlib import Path
 from pqmqtt import _backup, _config, _files, _logins, _sitekeys
 from pqmqtt._backup import Backup
 from pqmqtt._errors import Error
+from pqmqtt._protocol import bounds
+from pqmqtt._protocol.model import Mode
 from pqmqtt._recovery import Recovery
 from pqmqtt._site import CONFIG, DATABASE, DATABASE_SECRETS, KEYS, Site, save_secrets
 from pqmqtt._store import transfer
@@ -30,7 +32,10 @@ _SKEW_S = 60
 
 @dataclass
 class Report:
-    """`has_keys`, `has_logins` and `survivors` are what the folder's old site could add."""
+    """`has_keys`, `has_logins` and `survivors` are what the folder's old site could add.
+
+    `forgeable` names the devices that allow `plain` on the backup's word alone.
+    """
 
     database: str = ""
     commands_ended: int = 0
@@ -38,6 +43,7 @@ class Report:
     has_keys: bool = False
     has_logins: bool = False
     survivors: list[History] | None = None
+    forgeable: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -49,6 +55,10 @@ def restore(
         raise Error(
             f"the backup is of {backup.made}, which this machine's clock has not reached: "
             "set the clock, since command counters are taken from it"
+        )
+    if time.time() > bounds.LAST_SECOND:
+        raise Error(
+            "this machine's clock is past 2106: set it, since command counters are taken from it"
         )
     # site.toml is last, since it makes a folder a site.
     names = [*_backup.FOLDERS, *(() if keep_database else _SQLITE_FILES), DATABASE_SECRETS, CONFIG]
@@ -82,6 +92,8 @@ def restore(
             _load(backup, site, file)
         with closing(_open_filled(site, file)) as filled:
             _resume(filled, site, backup.made_s, report)
+            if report.survivors is None and not keep_database:
+                report.forgeable = Resuming(filled).allowing(Mode.PLAIN)
         if present:
             stamp = time.strftime("before-restore-%Y%m%dT%H%M%SZ-", time.gmtime())
             report.aside = Path(tempfile.mkdtemp(prefix=stamp, dir=folder))

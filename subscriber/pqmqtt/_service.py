@@ -158,6 +158,8 @@ class Service:
                 self._verify()
                 if self._shared:
                     self._directory.catch_up(name)
+                # The backup may have lacked the device, and so all of its numbers.
+                device.skip_to(self._keyring.restored_s)
             results = self._receiver.open(
                 name, device.enrolment, payload, device.highest_boot, device.command_counter
             )
@@ -301,6 +303,7 @@ class Service:
         device = self._devices.get(name)
         if device and content.probe:
             device.probe, device.probed_us = content.probe, frame.received_us
+            self._watch(output, device, frame, content.probe)
         if samples:
             delivery = Delivery(
                 frame.mode,
@@ -331,6 +334,15 @@ class Service:
             add(events.HealthReported(name, content.health))
         self._report_management(output, frame, committed)
 
+    def _watch(self, output: Output, device: Known, frame: Accepted, probe: body.Probe) -> None:
+        name, session, now_us = frame.device, frame.session, frame.received_us
+        live = self._receiver.live_session(name) == session
+        if session and device.watch.sees_clone(session, probe.t1, now_us, live=live):
+            output.events.append(events.Cloned(name))
+            # The frames are committed, and the boards will soon evict each other again.
+            with suppress(StoreUnavailable):
+                self._store.note_clone(name, now_us)
+
     def _report_management(self, output: Output, frame: Accepted, committed: Committed) -> None:
         name = frame.device
         if frame.status and frame.session and name in self._devices:
@@ -342,9 +354,8 @@ class Service:
             output.events.append(events.Rotated(name, committed.rotated_to))
         if frame.announcement is None or name not in self._devices:
             return
-        if not committed.keys_taken:
-            detail = "the new keys, or their id, have been used before"
-            rejected = Rejected(name, Reason.UNKNOWN_KEY, detail)
+        if committed.refusal:
+            rejected = Rejected(name, Reason.UNKNOWN_KEY, committed.refusal)
             self._reject(output, rejected, self._clock.monotonic_us())
             return
         keys = frame.announcement.keys

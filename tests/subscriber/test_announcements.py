@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from tests.subscriber.announcing import announce, new_keys, rotate
+from tests.subscriber.announcing import announce, new_keys, order, rotate
 from tests.subscriber.rig import names
 from tests.support.device import probe, sample, tlv
 
@@ -48,6 +48,7 @@ pytestmark = pytest.mark.usefixtures("database")
 
 def test_bad_announcements_do_nothing(rig):
     old = rig.connected()
+    order(rig)
     before = rig.store.device("a").enrolment
     for case, (body, signers, reasons) in bad_pairs(rig, old).items():
         rig.restart()
@@ -61,6 +62,7 @@ def test_bad_announcements_do_nothing(rig):
 
 def test_halves_of_different_keys_are_no_pair(rig):
     old, first, second = rig.connected(), rig.device(key_id=2), rig.device(key_id=2)
+    order(rig)
     announce(rig, old, old, body=new_keys(first))
     announce(rig, old, second, body=new_keys(second))
     assert list(rig.store.device("a").enrolment.keys) == [1]
@@ -69,6 +71,7 @@ def test_halves_of_different_keys_are_no_pair(rig):
 def test_one_rotation_at_a_time_and_no_way_back(rig):
     first = rig.connected()
     second, third = rotate(rig, first), rig.device(key_id=3)
+    order(rig)
     back = like(first, key_id=3)
     assert names(announce(rig, second, second, back, body=new_keys(back))) == ["unknown-key"]
     assert announce(rig, second, third, second, body=new_keys(third)) == []
@@ -80,6 +83,7 @@ def test_one_rotation_at_a_time_and_no_way_back(rig):
 
 def test_a_copy_of_the_old_keys_is_worth_nothing_afterwards(rig):
     old, new = rig.connected(), rig.device(key_id=2)
+    order(rig)
     announce(rig, old, old, new, body=new_keys(new))
     rig.deliver(new, new.hello())
     rig.deliver(thief := copy.copy(old), thief.hello())
@@ -93,6 +97,7 @@ def test_a_copy_of_the_old_keys_is_worth_nothing_afterwards(rig):
 @pytest.mark.parametrize("revoked", [0, 1])
 def test_revoking_a_key_in_mid_rotation_takes_its_twin(rig, revoked):
     pair = rig.connected(), rig.device(key_id=2)
+    order(rig)
     announce(rig, pair[0], *pair, body=new_keys(pair[1]))
     rig.store.revoke("a", 0, revoked + 1)
     assert names(rig.deliver(pair[revoked], pair[revoked].hello())) == ["unknown-key"]

@@ -67,7 +67,6 @@ def test_the_largest_numbers_are_stored_exactly(rig):
     most = 2**32 - 1
     rig.send(rig.enrol(), "signed", sample(most, boot=most, time_us=2**64 - 1))
     assert [row.sample[:3] for row in rig.store.samples()] == [(most, most, 2**64 - 1)]
-    assert rig.store.device("a").highest_boot == most
 
 
 def test_a_commit_keeps_the_latest_of_each_thing_that_a_device_said(rig):

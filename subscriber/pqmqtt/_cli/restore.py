@@ -14,9 +14,9 @@ from pqmqtt._views.table import printable
 _WITHOUT_STORE = (
     "Samples that were stored after the backup are lost.",
     "Later revocations are undone: repeat each with `pqmqtt revoke NAME --unenrolled` now, "
-    "before the subscriber starts.",
+    "before the subscriber starts. Repeat any later `provision --replace` after a theft too.",
     "Devices that were provisioned or rotated later come back by themselves within minutes, "
-    "but those that take no commands must be provisioned again.",
+    "if they are heard within 30 days. Those that take no commands must be provisioned again.",
     "Keys that `pqmqtt enroll` took later must be enrolled again.",
 )
 
@@ -56,6 +56,12 @@ def run(arguments: Namespace) -> None:
         lines.append("Took over its devices, keys and revocations. Later samples stay with it.")
     elif not kept:
         lines += _WITHOUT_STORE
+    if report.forgeable:
+        names = ", ".join(report.forgeable)
+        lines.append(
+            f"The backup allows `plain`, in which anyone can write as {names}, "
+            "so if that mode was removed later, remove it again."
+        )
     if not report.has_logins:
         lines.append(
             f"Later broker logins are missing from {folder / _logins.FOLDER}: "

@@ -5,6 +5,7 @@ pqmqtt revoke shed --site ~/greenhouse --key-id 2
 """
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
 from pqmqtt import _logins
 from pqmqtt._cli import options
@@ -29,14 +30,26 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def _keys(ids: Sequence[int]) -> str:
+    return " and ".join(f"key {each}" for each in ids)
+
+
 def run(arguments: Namespace) -> None:
     site, name, key_id = Site(arguments.site, arguments.database), arguments.name, arguments.key_id
     with site.open_store() as store:
         now_us = SystemClock().unix_us()
         if arguments.unenrolled and store.device(name) is None:
             store.enrol([Enrolment(name, frozenset([Mode.SIGNED_SEALED]), {})], now_us)
-        store.revoke(name, now_us, key_id)
+        successors = store.revoke(name, now_us, key_id)
+        [device] = store.overview(name)
     print(f"Revoked {name if key_id is None else f'key {key_id} of {name}'}. Its samples stay.")
+    if successors:
+        print(f"Also revoked {_keys(successors)}, which came by a rotation that nobody ordered.")
+    if key_id is not None and device.key_ids and device.revoked_us is None:
+        print(
+            f"Still in use: {_keys(device.key_ids)}. A thief may have taken an order to rotate, "
+            f"so if in doubt run `pqmqtt provision {name} --replace`."
+        )
     if key_id is None and (folder := site.folder / _logins.FOLDER).exists():
         with site.locked(), _logins.changed(site, {name: None}):
             print(f"It has no login in {folder}: make Mosquitto read its files again.")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pqmqtt._crypto import SIGNATURE_SETS, SigningKey
+from pqmqtt._protocol.bounds import LAST_SECOND
 from pqmqtt._protocol.model import malformed
 
 MAX_UPLINK = 16_384
@@ -98,6 +99,8 @@ def plain(body: bytes) -> bytes:
 def signed(
     body: bytes, algorithm: int, key_id: int, time: int, sign: Callable[[bytes], bytes]
 ) -> bytes:
+    # The time only informs, and 0 stands for none.
+    time = time if 0 <= time <= LAST_SECOND else 0
     trailer = _TRAILER.pack(algorithm, key_id, time, SIGNATURE_BYTES[algorithm])
     message = HEADER.pack(SIGNED, len(body)) + body + trailer
     return message + sign(message)

@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from pqmqtt._crypto import EncapsulationKey, SignatureSet, VerifyingKey
@@ -68,7 +68,8 @@ def malformed(detail: str) -> PeerError:
 class Enrolment:
     """What a device may do. `keys` maps key ids to the signing keys that are not retired.
 
-    In the middle of a rotation it has two signing keys, and `next_kem_key`.
+    In the middle of a rotation it has two signing keys, and `next_kem_key`. `has_image` says
+    that it is known to hold the site's keys.
     """
 
     name: str
@@ -79,6 +80,7 @@ class Enrolment:
     revoked: bool = False
     revoked_keys: frozenset[int] = frozenset()
     next_kem_key: EncapsulationKey | None = None
+    has_image: bool = field(default=False, compare=False)
 
     @property
     def kem_keys(self) -> list[EncapsulationKey]:
@@ -91,7 +93,8 @@ class Enrolment:
     @property
     def awaits_keys(self) -> bool:
         """It was provisioned to make its own keys, and they are not enrolled yet."""
-        return not (self.keys or self.kem_key or self.revoked_keys or self.revoked)
+        keyless = not (self.keys or self.kem_key or self.revoked)
+        return keyless and (self.has_image or not self.revoked_keys)
 
 
 class SiteKeys(NamedTuple):

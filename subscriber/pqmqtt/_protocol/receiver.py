@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from pqmqtt._crypto import DecapsulationKey, EncapsulationKey, VerifyingKey
-from pqmqtt._protocol import body, frames, handshake, rotation
+from pqmqtt._protocol import body, bounds, frames, handshake, rotation
 from pqmqtt._protocol.body import Status
 from pqmqtt._protocol.model import (
     Clock,
@@ -75,12 +75,13 @@ class Accepted:
 
     @property
     def highest_boot(self) -> int:
-        """The highest `boot` that this frame vouches for. Anyone can write a plain frame."""
+        """The highest `boot` within bounds that it vouches for. Anyone can write a plain frame."""
         if self.mode is Mode.PLAIN:
             return 0
-        highest = self.body.probe.boot if self.body.probe else 0
+        most, probe = bounds.most_boot(self.received_us), self.body.probe
+        highest = probe.boot if probe and probe.boot <= most else 0
         for sample in self.body.samples:
-            if sample.boot > highest:
+            if highest < sample.boot <= most:
                 highest = sample.boot
         return highest
 

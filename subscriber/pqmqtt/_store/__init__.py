@@ -42,23 +42,26 @@ class Committed(NamedTuple):
     """What a frame did.
 
     `outcomes` has one for each sample, and `gaps` those that are new or have grown. Its status
-    changed the state of `command`, and left others `waiting`. `keys_taken` earns a key receipt.
-    `rotated_to` is the key id of a rotation that it completed.
+    changed the state of `command`, and left others `waiting`. `refusal` says why its new keys
+    earn no key receipt. `rotated_to` is the key id of a rotation that it completed.
     """
 
     outcomes: list[Outcome]
     gaps: list[Gap]
     command: QueuedCommand | None
     waiting: bool
-    keys_taken: bool
+    refusal: str | None
     rotated_to: int | None
 
 
 @dataclass(frozen=True)
 class Device:
+    """`decided_us` is when the owner last enrolled it."""
+
     enrolment: Enrolment
     highest_boot: int
     command_counter: int
+    decided_us: int
 
 
 class StoredSample(NamedTuple):
@@ -122,7 +125,10 @@ class StoredKey(NamedTuple):
 
 
 class Overview(NamedTuple):
-    """`key_ids` are the signing keys in use, and `commands` counts the unfinished."""
+    """`key_ids` are the signing keys in use, and `commands` counts the unfinished.
+
+    `cloned_us` is when two boards last used its keys at once.
+    """
 
     name: str
     modes: frozenset[Mode]
@@ -140,6 +146,7 @@ class Overview(NamedTuple):
     holes: int
     missing: int
     commands: int
+    cloned_us: int | None
 
 
 class Store(Protocol):
@@ -165,8 +172,16 @@ class Store(Protocol):
         `provisioned` names the devices with a new image, and the site keys in it.
         """
 
-    def revoke(self, name: str, now_us: int, key_id: int | None = None) -> None:
-        """Revokes one signing key, or else the device."""
+    def recover(self, device: Enrolment, issued_us: int, restored_us: int) -> bool:
+        """Enrols what a voucher of that date names, unless the owner has decided since."""
+
+    def revoke(self, name: str, now_us: int, key_id: int | None = None) -> list[int]:
+        """Revokes one signing key, or else the device.
+
+        A successor that nobody ordered goes too, with all of its own. Returns their ids.
+        """
+
+    def note_clone(self, name: str, now_us: int) -> None: ...
 
     def device(self, name: str) -> Device | None: ...
 

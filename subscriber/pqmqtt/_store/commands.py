@@ -3,12 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 from pqmqtt._errors import Error
+from pqmqtt._protocol import bounds
 from pqmqtt._protocol.body import Status
-from pqmqtt._protocol.commands import LAST_COUNTER, Command, State
+from pqmqtt._protocol.commands import LAST_COUNTER, Command, Operation, State
 from pqmqtt._store import QueuedCommand
 from pqmqtt._store.tables import Tables
 
 _OPEN = "device = ? AND finished_us IS NULL"
+# In any other state the device has made no keys.
+_ORDERS = f"""SELECT id, finished_us FROM commands
+    WHERE device = ? AND id > (SELECT orders_used FROM devices WHERE id = ?)
+    AND operation = {Operation.ROTATE:d} AND state IN ('queued', 'sent', 'done', 'unconfirmed')
+    ORDER BY id"""
 
 
 class Commands(Tables):
@@ -113,6 +119,20 @@ class Commands(Tables):
         if self.db.run(query, (counter, device, counter)):
             self._touch(device)
 
+    def _use_order(self, device: int) -> bool:
+        """Spends the oldest order to rotate, if there is one."""
+        orders = self.db.rows(_ORDERS, (device, device))
+        if orders:
+            self.db.run("UPDATE devices SET orders_used = ? WHERE id = ?", (orders[0][0], device))
+        return bool(orders)
+
+    def _void_finished_orders(self, device: int) -> None:
+        """A device that holds new keys answers a further order with the same ones."""
+        if ids := [
+            each for each, ended in self.db.rows(_ORDERS, (device, device)) if ended is not None
+        ]:
+            self.db.run("UPDATE devices SET orders_used = ? WHERE id = ?", (ids[-1], device))
+
     def _take_status(
         self, device: int, status: Status, now_us: int
     ) -> tuple[QueuedCommand | None, bool]:
@@ -121,7 +141,7 @@ class Commands(Tables):
             "UPDATE devices SET status = ?, site_key_id = ?, site_kem = ? WHERE id = ?",
             (status.pack(), status.site_key_id, status.site, device),
         )
-        if State.of(status).final:
+        if State.of(status).final and status.counter <= bounds.most_counter(now_us):
             self._spend(device, status.counter)
         first = self._first_open(device)
         if first is None or first.counter is None or status.counter < first.counter:

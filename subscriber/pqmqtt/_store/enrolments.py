@@ -1,9 +1,14 @@
-"""Devices and their keys. Of two ML-KEM keys in use, the later is a rotation's."""
+"""Devices and their keys, by the table of states in docs/security.md.
+
+Of two ML-KEM keys in use, the later is a rotation's.
+"""
 
 from collections.abc import Mapping, Sequence
+from itertools import count, dropwhile, takewhile
 
 from pqmqtt._crypto import KEM_SETS, SIGNATURE_SETS, EncapsulationKey, VerifyingKey
 from pqmqtt._errors import Error
+from pqmqtt._protocol import bounds
 from pqmqtt._protocol.model import Enrolment, PeerError, SiteKeys, modes_of
 from pqmqtt._protocol.rotation import Announcement
 from pqmqtt._store import Device
@@ -14,6 +19,7 @@ from pqmqtt._store.tables import LAST_REVISION, not_enrolled
 _SETS = SIGNATURE_SETS | KEM_SETS
 _ADD = "INSERT INTO keys VALUES (?, ?, ?, ?, ?, NULL, NULL, ?)"
 _RETIRE = "UPDATE keys SET retired_us = ? WHERE device = ? AND retired_us IS NULL AND "
+_REVOKE = "SET revoked_us = coalesce(revoked_us, ?) WHERE"
 
 
 class Enrolments(Commands):
@@ -43,15 +49,57 @@ class Enrolments(Commands):
                         "choose another name, or give --replace"
                     )
                 self._enrol(device, old, now_us)
+                self._decide(row := self._id(device.name), now_us)
                 if held or (old and old.kem_key and old.kem_key != device.kem_key):
-                    self._start_afresh(self._id(device.name), held, now_us)
+                    self._start_afresh(row, held, now_us)
+                    self._mend_numbers(row, now_us)
+
+    def recover(self, device: Enrolment, issued_us: int, restored_us: int) -> bool:
+        with self._writing():
+            self.db.lock(Lock.ENROLMENT)
+            self._hold([device.name])
+            known = self.device(device.name)
+            if known and (known.enrolment.revoked or known.decided_us > issued_us):
+                return False
+            # Dated as it first was, so that a later voucher still counts as news.
+            self._enrol(device, known.enrolment if known else None, issued_us)
+            self._start_afresh(row := self._id(device.name), None, issued_us)
+            self.db.run("UPDATE devices SET restored_us = ? WHERE id = ?", (restored_us, row))
+            return True
+
+    def _decide(self, device: int, now_us: int) -> None:
+        statement = "UPDATE devices SET decided_us = ?, restored_us = NULL WHERE id = ?"
+        self.db.run(statement, (now_us, device))
 
     def _start_afresh(self, device: int, held: SiteKeys | None, now_us: int) -> None:
         self._cancel(device, now_us)
+        self._void_finished_orders(device)
         self.db.run(
-            "UPDATE devices SET status = NULL, site_key_id = ?, site_kem = ? WHERE id = ?",
+            """UPDATE devices SET status = NULL, cloned_us = NULL, site_key_id = ?, site_kem = ?
+            WHERE id = ?""",
             (*(held or (None, None)), device),
         )
+
+    def _mend_numbers(self, device: int, now_us: int) -> None:
+        """Takes a number that is out of bounds back to the highest that was used within them."""
+        seen_us = self.db.value("SELECT last_seen_us FROM devices WHERE id = ?", (device,))
+        # A clock that has fallen behind must not make a sound number look too high.
+        now_us = max(now_us, seen_us or 0)
+        boot, counter = bounds.most_boot(now_us), bounds.most_counter(now_us)
+        for column, most, source, tables in (
+            ("highest_boot", boot, "boot", ("samples", "pruned")),
+            ("command_counter", counter, "counter", ("commands",)),
+        ):
+            query = f"SELECT max({source}) FROM {{}} WHERE device = ? AND {source} <= ?"
+            used = max(self.db.value(query.format(each), (device, most)) or 0 for each in tables)
+            statement = f"UPDATE devices SET {column} = ? WHERE id = ? AND {column} > ?"
+            self.db.run(statement, (used, device, most))
+        # The new board's readings would never count as newer.
+        self.db.run("DELETE FROM latest WHERE device = ? AND boot > ?", (device, boot))
+
+    def note_clone(self, name: str, now_us: int) -> None:
+        with self._writing():
+            self.db.run("UPDATE devices SET cloned_us = ? WHERE name = ?", (now_us, name))
 
     def _enrol(self, device: Enrolment, old: Enrolment | None, now_us: int) -> None:
         self.db.run(
@@ -76,29 +124,41 @@ class Enrolments(Commands):
                 key_id = self._next_id(device.name, "kem")
                 self.db.run(_ADD, (row, "kem", key_id, kem.parameters.name, now_us, kem.raw))
 
-    def _take_keys(self, name: str, announcement: Announcement, now_us: int) -> bool:
-        """Checks again, since the enrolment may have changed since the frames were verified."""
+    def _take_keys(self, name: str, announcement: Announcement, now_us: int) -> str | None:
+        """Checks again, since the enrolment may have changed. Returns the reason for a refusal."""
         keys, device = announcement.keys, self._enrolment(name)
-        if device.revoked or keys.are_enrolled(device):
-            return not device.revoked
+        if device.revoked:
+            return "the device was revoked"
+        if keys.are_enrolled(device):
+            return None
         try:
             keys.check(device)
-        except PeerError:
-            return False
-        if not announcement.by_old or keys.key_id < self._next_id(name, "sign"):
-            return False
+        except PeerError as error:
+            return error.detail
         row, kem_id = self._id(name), self._next_id(name, "kem")
         query = "SELECT 1 FROM keys WHERE device = ? AND public_key IN (?, ?)"
-        if self.db.rows(query, (row, keys.key.raw, keys.kem_key.raw)):
-            return False
+        if (
+            not announcement.by_old
+            or keys.key_id < self._next_id(name, "sign")
+            or self.db.rows(query, (row, keys.key.raw, keys.kem_key.raw))
+        ):
+            return "the new keys, or their id, have been used before"
+        ordered = self._use_order(row)
+        if not (ordered or self._may_have_lost_an_order(row, now_us)):
+            return "no rotation was ordered: if the keys were not stolen, run `pqmqtt rotate`"
         for purpose, key_id, key in ("sign", keys.key_id, keys.key), ("kem", kem_id, keys.kem_key):
             self.db.run(_ADD, (row, purpose, key_id, key.parameters.name, now_us, key.raw))
         self.db.run(
-            "INSERT INTO rotations VALUES (?, ?, ?, ?)",
-            (row, keys.key_id, announcement.by_old, announcement.by_new),
+            "INSERT INTO rotations VALUES (?, ?, ?, ?, ?)",
+            (row, keys.key_id, announcement.by_old, announcement.by_new, int(ordered)),
         )
+        self.db.run("UPDATE devices SET restored_us = NULL WHERE id = ?", (row,))
         self._touch(row)
-        return True
+        return None
+
+    def _may_have_lost_an_order(self, device: int, now_us: int) -> bool:
+        restored_us = self.db.value("SELECT restored_us FROM devices WHERE id = ?", (device,))
+        return restored_us is not None and now_us < restored_us + bounds.CATCH_UP_US
 
     def _retire_old_keys(self, name: str, kem_key: EncapsulationKey, now_us: int) -> int | None:
         """Returns the new key id, if this ends a rotation."""
@@ -108,27 +168,39 @@ class Enrolments(Commands):
         key_id = max(device.keys)
         self.db.run(_RETIRE + "purpose = 'sign' AND key_id < ?", (now_us, row, key_id))
         self.db.run(_RETIRE + "purpose = 'kem' AND public_key != ?", (now_us, row, kem_key.raw))
+        self._void_finished_orders(row)
         self._touch(row)
         return key_id
 
-    def revoke(self, name: str, now_us: int, key_id: int | None = None) -> None:
+    def revoke(self, name: str, now_us: int, key_id: int | None = None) -> list[int]:
         with self._writing():
             self._hold([name])
-            device, row = self._enrolment(name), self._id(name)
-            self._touch(row)
-            revoke = "SET revoked_us = coalesce(revoked_us, ?) WHERE"
+            self._touch(row := self._id(self._enrolment(name).name))
             if key_id is None:
-                self.db.run(f"UPDATE devices {revoke} id = ?", (now_us, row))
+                self.db.run(f"UPDATE devices {_REVOKE} id = ?", (now_us, row))
                 self._cancel(row, now_us)
-            elif not self.db.run(
-                f"UPDATE keys {revoke} device = ? AND purpose = 'sign' AND key_id = ?",
-                (now_us, row, key_id),
-            ):
-                raise Error(f"{name} has no key {key_id}: check the key id")
-            elif device.next_kem_key and key_id in device.keys:
-                # Otherwise its ML-KEM twin would shake hands on the other generation's strength.
-                twin = device.kem_keys[key_id == max(device.keys)]
-                self.db.run(_RETIRE + "public_key = ?", (now_us, row, twin.raw))
+                return []
+            successors = self._unordered_successors(row, key_id)
+            for each in (key_id, *successors):
+                self._revoke_key(name, each, now_us)
+            return successors
+
+    def _unordered_successors(self, device: int, key_id: int) -> list[int]:
+        """Whoever holds a key that nobody ordered also gets the orders that follow."""
+        query = "SELECT key_id, ordered FROM rotations WHERE device = ?"
+        ordered: dict[int, int] = dict(self.db.rows(query, (device,)))
+        line = takewhile(ordered.__contains__, count(key_id + 1))
+        return list(dropwhile(ordered.__getitem__, line))
+
+    def _revoke_key(self, name: str, key_id: int, now_us: int) -> None:
+        device, row = self._enrolment(name), self._id(name)
+        statement = f"UPDATE keys {_REVOKE} device = ? AND purpose = 'sign' AND key_id = ?"
+        if not self.db.run(statement, (now_us, row, key_id)):
+            raise Error(f"{name} has no key {key_id}: check the key id")
+        if device.next_kem_key and key_id in device.keys:
+            # Otherwise its ML-KEM twin would shake hands on the other generation's strength.
+            twin = device.kem_keys[key_id == max(device.keys)]
+            self.db.run(_RETIRE + "public_key = ?", (now_us, row, twin.raw))
 
     def _enrolment(self, name: str) -> Enrolment:
         if (found := self.device(name)) is None:
@@ -138,8 +210,8 @@ class Enrolments(Commands):
     def device(self, name: str) -> Device | None:
         # One statement, so that a concurrent enrolment is seen whole or not at all.
         rows = self.db.rows(
-            """SELECT modes, hybrid, d.revoked_us, highest_boot, command_counter,
-                purpose, key_id, algorithm, public_key, retired_us, k.revoked_us
+            """SELECT modes, hybrid, d.revoked_us, highest_boot, command_counter, decided_us,
+                site_kem, purpose, key_id, algorithm, public_key, retired_us, k.revoked_us
             FROM devices d LEFT JOIN keys k ON k.device = d.id
             WHERE name = ? ORDER BY purpose, key_id""",
             (name,),
@@ -160,7 +232,7 @@ class Enrolments(Commands):
                 keys[key_id] = VerifyingKey(SIGNATURE_SETS[algorithm], raw)
             elif purpose == "kem" and retired_us is None:
                 kem_keys.append(EncapsulationKey(KEM_SETS[algorithm], raw))
-        bits, hybrid, revoked_us, highest_boot, command_counter = rows[0][:5]
+        bits, hybrid, revoked_us, highest_boot, command_counter, decided_us, site_kem = rows[0][:7]
         enrolment = Enrolment(
             name=name,
             modes=modes_of(bits),
@@ -170,8 +242,9 @@ class Enrolments(Commands):
             hybrid=bool(hybrid),
             revoked=revoked_us is not None,
             revoked_keys=frozenset(revoked_keys),
+            has_image=site_kem is not None,
         )
-        return Device(enrolment, highest_boot, command_counter)
+        return Device(enrolment, highest_boot, command_counter, decided_us)
 
     def next_key_id(self, name: str) -> int:
         return self._next_id(name, "sign")

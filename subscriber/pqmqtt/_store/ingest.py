@@ -167,11 +167,11 @@ class Ingest(Enrolments):
 
     def _add_frame(self, batch: _Batch, device: int, frame: Accepted) -> Committed:
         name, now_us = frame.device, frame.received_us
-        command, waiting, keys_taken, rotated_to = None, False, False, None
+        command, waiting, refusal, rotated_to = None, False, None, None
         if frame.next_kem_key:
             rotated_to = self._retire_old_keys(name, frame.next_kem_key, now_us)
         if frame.announcement:
-            keys_taken = self._take_keys(name, frame.announcement, now_us)
+            refusal = self._take_keys(name, frame.announcement, now_us)
         if frame.status:
             command, waiting = self._take_status(device, frame.status, now_us)
         return Committed(
@@ -179,7 +179,7 @@ class Ingest(Enrolments):
             [gap for gap in frame.body.gaps if self._add_gap(device, gap, now_us)],
             command,
             waiting,
-            keys_taken,
+            refusal,
             rotated_to,
         )
 

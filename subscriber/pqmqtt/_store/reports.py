@@ -19,7 +19,8 @@ class Reports(Tables):
                 site_key_id, site_kem,
                 (SELECT count(*) FROM gaps WHERE device = d.id),
                 (SELECT CAST(coalesce(sum(dropped), 0) AS BIGINT) FROM gaps WHERE device = d.id),
-                (SELECT count(*) FROM commands WHERE device = d.id AND finished_us IS NULL)
+                (SELECT count(*) FROM commands WHERE device = d.id AND finished_us IS NULL),
+                cloned_us
             FROM devices d WHERE {chosen} ORDER BY name"""
         keys = f"""SELECT device, purpose, key_id, algorithm
             FROM devices d CROSS JOIN keys k ON k.device = d.id
@@ -70,4 +71,5 @@ def _overview(
         holes=len(found),
         missing=sum(hole.last - hole.first + 1 for hole in found),
         commands=row[12],
+        cloned_us=row[13],
     )

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from pqmqtt._protocol import bounds
 from pqmqtt._protocol.commands import State
+from pqmqtt._protocol.model import Mode, modes_of
 from pqmqtt._store.commands import Commands
 from pqmqtt._store.database import Database, Row
 
-_DEVICE = "modes, hybrid, enrolled_us, revoked_us, highest_boot, command_counter"
+_DEVICE = "modes, hybrid, enrolled_us, revoked_us, highest_boot, command_counter, decided_us"
+_ROTATION = "key_id, by_old, by_new, ordered"
 _KEY = "purpose, key_id, algorithm, public_key, revoked_us, enrolled_us, retired_us"
 
 
@@ -29,13 +32,14 @@ def histories(database: Database) -> list[History]:
 
     with database.snapshot():
         keys = by_device(f"SELECT device, {_KEY} FROM keys")
-        rotations = by_device("SELECT device, key_id, by_old, by_new FROM rotations")
+        rotations = by_device(f"SELECT device, {_ROTATION} FROM rotations")
         devices = database.rows(f"SELECT id, name, {_DEVICE} FROM devices")
     return [History(row[1], row[2:], keys[row[0]], rotations[row[0]]) for row in devices]
 
 
-def _last_change(keys: list[Row]) -> int:
-    return max((time for key in keys for time in key[-2:] if time is not None), default=0)
+def _rank(decided_us: int, keys: list[Row]) -> tuple[int, int]:
+    """The owner's last enrolment outranks any rotation, which may be a thief's."""
+    return decided_us, max((at for key in keys for at in key[-2:] if at is not None), default=0)
 
 
 class Resuming(Commands):
@@ -50,23 +54,49 @@ class Resuming(Commands):
                 self._end(command, State.UNCONFIRMED, now_us)
             for column in ("command_counter", "highest_boot"):
                 self.db.run(f"UPDATE devices SET {column} = ? WHERE {column} < ?", (least, least))
+            # These orders may have been used since. One rotation without any takes their place.
+            self.db.run(
+                """UPDATE devices SET restored_us = ?,
+                orders_used = (SELECT coalesce(max(id), 0) FROM commands)""",
+                (now_us,),
+            )
             return len(unfinished)
 
+    def allowing(self, mode: Mode) -> list[str]:
+        query = "SELECT name, modes FROM devices WHERE revoked_us IS NULL ORDER BY name"
+        return [name for name, bits in self.db.rows(query) if mode in modes_of(bits)]
+
     def _merge(self, other: History, now_us: int) -> None:
-        """Revocations add up, counters only rise, and the keys that changed last are in use."""
-        later = "CASE WHEN excluded.{0} > devices.{0} THEN excluded.{0} ELSE devices.{0} END".format
+        """Revocations add up, and counters rise. The side that ranks higher gives all else."""
         self.db.run(
-            f"""INSERT INTO devices (name, revision, {_DEVICE}) VALUES (?, 0, ?, ?, ?, ?, ?, ?)
+            f"""INSERT INTO devices (name, revision, {_DEVICE}) VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (name) DO UPDATE
-            SET revoked_us = coalesce(devices.revoked_us, excluded.revoked_us),
-                highest_boot = {later("highest_boot")},
-                command_counter = {later("command_counter")}""",
+            SET revoked_us = coalesce(devices.revoked_us, excluded.revoked_us)""",
             (other.name, *other.device),
         )
         self._touch(device := self._id(other.name))
+        [row] = self.db.rows(f"SELECT {_DEVICE} FROM devices WHERE id = ?", (device,))
         ours = self.db.rows(f"SELECT {_KEY} FROM keys WHERE device = ?", (device,))
-        if _last_change(other.keys) > _last_change(ours):
+        winner, loser, kept = row, other.device, ours
+        if _rank(other.device[-1], other.keys) >= _rank(row[-1], ours):
+            winner, loser, kept = other.device, row, other.keys
             self._take_keys(device, other, now_us)
+        # A number that is out of bounds has been mended, if the winner lacks it.
+        limits = bounds.most_boot(now_us), bounds.most_counter(now_us)
+        numbers = [
+            max(won, lost if lost <= most else 0)
+            for won, lost, most in zip(winner[4:6], loser[4:6], limits, strict=True)
+        ]
+        # A revoked key that is not kept must not come back by its voucher.
+        public = {key[3] for key in kept}
+        decided_us = max(
+            [winner[-1], *(k[4] or 0 for k in ours + other.keys if k[3] not in public)]
+        )
+        self.db.run(
+            """UPDATE devices SET modes = ?, hybrid = ?, highest_boot = ?, command_counter = ?,
+                decided_us = ? WHERE id = ?""",
+            (*winner[:2], *numbers, decided_us, device),
+        )
         self.db.run_each(
             """UPDATE keys SET revoked_us = coalesce(revoked_us, ?)
             WHERE device = ? AND public_key = ?""",
@@ -74,9 +104,6 @@ class Resuming(Commands):
         )
 
     def _take_keys(self, device: int, other: History, now_us: int) -> None:
-        self.db.run(
-            "UPDATE devices SET modes = ?, hybrid = ? WHERE id = ?", (*other.device[:2], device)
-        )
         self.db.run(
             "UPDATE keys SET retired_us = coalesce(retired_us, ?) WHERE device = ?",
             (now_us, device),
@@ -87,6 +114,8 @@ class Resuming(Commands):
         )
         self.db.insert("keys", [(device, *key) for key in other.keys], f"device, {_KEY}")
         self.db.run_each(
-            "INSERT INTO rotations VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            [(device, *rotation) for rotation in other.rotations],
+            "DELETE FROM rotations WHERE device = ? AND key_id = ?",
+            [(device, key[1]) for key in other.keys if key[0] == "sign"],
         )
+        rotations = [(device, *each) for each in other.rotations]
+        self.db.insert("rotations", rotations, f"device, {_ROTATION}")

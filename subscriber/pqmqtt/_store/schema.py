@@ -173,6 +173,35 @@ _MIGRATIONS: list[list[str | Only]] = [
             PRIMARY KEY (device, boot, last_count)
         ) WITHOUT ROWID""",
         holes.FIND,
+        # When the owner last enrolled it, which voids every earlier voucher.
+        "ALTER TABLE devices ADD COLUMN decided_us INTEGER NOT NULL DEFAULT 0",
+        # Its commands up to this id order no further rotation.
+        "ALTER TABLE devices ADD COLUMN orders_used INTEGER NOT NULL DEFAULT 0",
+        # A restore that may have lost an order, until the device's keys next change.
+        "ALTER TABLE devices ADD COLUMN restored_us INTEGER",
+        # When two boards last used its keys at once.
+        "ALTER TABLE devices ADD COLUMN cloned_us INTEGER",
+        "ALTER TABLE rotations ADD COLUMN ordered INTEGER NOT NULL DEFAULT 0",
+        # Earlier versions kept none of this, so it is inferred from the times.
+        """UPDATE devices SET decided_us = coalesce(
+            (SELECT max(k.enrolled_us) FROM keys k
+                WHERE k.device = devices.id AND purpose = 'sign'
+                AND key_id NOT IN (SELECT key_id FROM rotations WHERE device = devices.id)),
+            enrolled_us)""",
+        """UPDATE devices SET decided_us = coalesce(
+            (SELECT max(retired_us) FROM keys WHERE device = devices.id), decided_us)
+            WHERE id NOT IN (SELECT device FROM keys WHERE retired_us IS NULL)""",
+        """UPDATE devices SET orders_used = (SELECT coalesce(max(c.id), 0) FROM commands c
+            WHERE c.device = devices.id AND finished_us <= (
+                SELECT max(coalesce(retired_us, k.enrolled_us)) FROM keys k
+                WHERE k.device = devices.id))""",
+        """UPDATE rotations SET ordered = 1 WHERE EXISTS (
+            SELECT 1 FROM commands c JOIN keys a ON a.device = c.device
+                JOIN keys b ON b.device = c.device
+            WHERE c.device = rotations.device AND operation = 2 AND counter IS NOT NULL
+                AND a.purpose = 'sign' AND a.key_id = rotations.key_id - 1
+                AND b.purpose = 'sign' AND b.key_id = rotations.key_id
+                AND queued_us BETWEEN a.enrolled_us AND b.enrolled_us)""",
     ],
 ]
 

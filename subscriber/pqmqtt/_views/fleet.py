@@ -15,11 +15,19 @@ _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 _BAD_RESETS = ("watchdog", "brown-out")
 _FAILURES = ("flash_failures", "entropy_failures", "readings_refused")
 _WEAK_DBM = -80
+# A device that has been heard alone for this long is on one board again.
+_ALONE_US = 3600 * 10**6
 
 
 def _state(device: Overview) -> str:
     if device.revoked_us is not None:
         return "revoked"
+    if (
+        device.key_ids
+        and device.cloned_us
+        and (device.last_seen_us or 0) < device.cloned_us + _ALONE_US
+    ):
+        return "cloned"
     return {0: "no-keys", 1: "active"}.get(len(device.key_ids), "rotating")
 
 
@@ -60,6 +68,8 @@ def _ago(then_us: int | None, now_us: int) -> str:
 def _concerns(device: Record) -> str:
     if device["state"] == "revoked":
         return "revoked"
+    if device["state"] == "cloned":
+        return f"cloned, as {records.CLONED}"
     health = device["health"]
     found = [] if device["state"] == "active" else [device["state"].replace("-", " ")]
     found += (f"{each} reset" for each in health.get("reset_cause", ()) if each in _BAD_RESETS)

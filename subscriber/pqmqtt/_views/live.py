@@ -73,6 +73,8 @@ class LiveView:
             case events.SeenAgain(device, sample, Outcome.CONFLICT):
                 text = f"{device}: conflict, as {sample.boot}:{sample.number} came with other bytes"
                 self._console.print(_line(text, "bold red"))
+            case events.Cloned(device):
+                self._notices.append(_line(f"{device}: {records.CLONED}", "bold red"))
             case Rejected(device, reason, detail):
                 self._notices.append(_line(f"{device}: rejected, {reason} ({detail})", "red"))
             case events.Suppressed(reasons, devices):

@@ -16,6 +16,7 @@ Record = dict[str, Any]
 Kinds = Mapping[int, Kind]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+CLONED = "two boards run its image: provision each of them anew"
 
 # A double holds any 15 decimal digits.
 _EXACT_MILLIONTHS = 10**15
@@ -191,6 +192,8 @@ def event(each: events.Event, kinds: Kinds) -> Record:
             return {"event": "rotated", "device": device, "key_id": key_id}
         case events.Recovered(device, key_id):
             return {"event": "recovered", "device": device, "key_id": key_id}
+        case events.Cloned(device):
+            return {"event": "cloned", "device": device, "message": CLONED}
         case events.Ready():
             return {"event": "ready"}
         case events.Shares(served, subscribers):
