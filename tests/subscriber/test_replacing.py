@@ -63,3 +63,12 @@ def test_other_algorithms_are_named_and_a_node_keeps_its_own_defaults(replace, s
     new, said = replace("--ssid", "garden", "--open-wifi", suffix="hex")
     assert (new.mode, new.settings) == (Mode.SEALED, {"interval_ms": 600_000, "qos": 2})
     assert "warning: the old board had --hybrid --kem ML-KEM-768 --signature ML-DSA-65" in said
+
+
+def test_what_the_device_reported_is_kept(managed, tmp_path):
+    pair = managed("--interval", 300, "--batch", 4, "--modes", "signed,sealed", "--mode", "sealed")
+    pair.until(lambda: pair.overview.status)
+    output = tmp_path / "new.bin"
+    assert pair.cli("provision", "a", "--replace", "--broker", "127.0.0.1", "--output", output) == 0
+    new = image.decode(output.read_bytes())
+    assert (new.mode, new.settings) == (Mode.SEALED, {"interval_ms": 300_000, "batch": 4})

@@ -100,7 +100,7 @@ def drain(stack: Stack, samples: int, dialect: str = "2") -> Drain:
     pico.do("access-point", up=False)
     stack.run_until(lambda: len(pico.seen("conversion")) > samples + 100, 3600, 1)
 
-    pico = stack.provision(board=["--esp-at", dialect])
+    pico = stack.provision(["--interval", "1"], ["--esp-at", dialect])
     pico.until("publish", payload="^02")
     started = pico.until("downlink")["time_us"] / 1e6
     _profile(stack)

@@ -25,6 +25,9 @@ def _known(store: Store, old: Overview) -> tuple[Mode | None, dict[str, int]]:
                 words[name] = value
     mode = options.MODES.get(words.pop("mode", ""))
     numbers = {name: int(value) for name, value in words.items() if value.isdecimal()}
+    if status := old.status:
+        mode = next((each for each in Mode if each == status.mode), None)
+        numbers |= {"qos": status.qos, "interval_ms": status.interval_ms, "batch": status.batch}
     return mode, numbers
 
 
