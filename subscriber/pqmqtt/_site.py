@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
-from pqmqtt import _config, _files, _sitekeys
+from pqmqtt import _config, _files, _interrupts, _sitekeys
 from pqmqtt._crypto import DecapsulationKey, SignatureSet, SigningKey
 from pqmqtt._errors import Error, StoreUnavailable
 from pqmqtt._keyring import Keyring
@@ -43,6 +43,7 @@ class Site:
         self._loaded: tuple[list[str], Keyring] | None = None
 
     @classmethod
+    @_interrupts.raised()
     def create(
         cls, folder: Path, prefix: str = DEFAULT_PREFIX, database: Address | None = None
     ) -> Self:

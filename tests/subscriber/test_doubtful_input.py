@@ -113,3 +113,16 @@ def test_no_password_is_too_odd_to_be_read_or_is_misread_in_silence(password):
 
 def test_lines_that_a_crash_zeroed_are_not_passed_over():
     assert _files.decode(b"name\na\n\0\0\0\0d\n") is None
+
+
+def test_send_doubts_the_same_values_and_a_password_files_encoding(
+    site, provision, tmp_path, capsys
+):
+    provision("a")
+    (tmp_path / "wifi").write_bytes("clé".encode("cp1252"))
+    network = f"--ssid barn --wifi-password-file {tmp_path}/wifi --broker 10.0.0.010 --wait 0"
+    assert main(["send", "a", "--site", str(site), *network.split()]) == 0
+    lines = capsys.readouterr().err.splitlines()
+    for line, words in zip(lines, ("as UTF-8", "8 to 63", "leading zeros"), strict=True):
+        assert line.startswith("warning: ")
+        assert words in line

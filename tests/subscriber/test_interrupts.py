@@ -99,8 +99,7 @@ def test_nothing_stays(sweep, tmp_path, command, steps):
 )
 def test_no_hidden_draft_stays(sweep, command):
     for folder, status in sweep(command, "0"):
-        assert status != 0
-        assert list(folder.rglob(".*")) == []
+        assert (status, [*folder.rglob(".*"), *folder.glob("new/*")]) == (1, [])
 
 
 def test_an_enrolment_that_has_begun_keeps_its_images(sweep):

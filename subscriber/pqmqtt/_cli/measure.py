@@ -5,16 +5,13 @@ pqmqtt measure --output run --mode sealed,signed-sealed --qos 1 --payload 10,100
 """
 
 import os
-import signal
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from pqmqtt import _logins
+from pqmqtt import _interrupts, _logins
 from pqmqtt._cli import options, sweeps
 from pqmqtt._cli.subscribe import _broker
 from pqmqtt._errors import Error, UsageError
@@ -97,7 +94,7 @@ def run(arguments: Namespace) -> None:
 
     request = campaign.Request(target, axes, method, patience_s, arguments.output, arguments.fresh)
     try:
-        with _terminate_as_interrupt(), Progress() as progress:
+        with _interrupts.raised(), Progress() as progress:
             if target == "board":
                 site = Site(arguments.site, arguments.database)
                 broker = _login(arguments, site)
@@ -120,12 +117,3 @@ def run(arguments: Namespace) -> None:
         )
     if not counts["done"]:
         raise Error("no cell could be measured, as said above: change the sweep or the device")
-
-
-@contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

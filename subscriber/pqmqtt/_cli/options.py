@@ -130,7 +130,7 @@ def wifi_password(arguments: Namespace, ssid: str | None) -> str | None:
     # A bad name is refused before anyone types a password for it.
     image.network_values({"ssid": ssid})
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        warn(f"{ssid} is taken to be open: say so with --open-wifi, or give --wifi-password-file")
+        caution(f"{ssid} is taken to be open: give --open-wifi, or --wifi-password-file")
         return None
     try:
         first = getpass.getpass(f"Wi-Fi password of {printable(ssid)} (empty if it is open): ")
@@ -145,6 +145,11 @@ def warn(text: str) -> None:
     print(f"pqmqtt: {printable(text)}", file=sys.stderr)
 
 
+def caution(text: str) -> None:
+    """For input that is taken, and may not work."""
+    print(f"warning: {printable(text)}", file=sys.stderr)
+
+
 def path(text: str) -> Path:
     if not text:
         raise ArgumentTypeError("the path is empty")
@@ -155,12 +160,14 @@ def password(file: Path | None) -> str | None:
     """The file's one line. Outer spaces may be meant, or left by `echo`, so they get a warning."""
     if file is None:
         return None
-    text = _files.decode(_files.read(file, "password file")) or ""
-    lines = [line for line in text.split("\n") if line.strip()]
-    if len(lines) != 1:
+    found = _files.as_text(_files.read(file, "password file"))
+    lines = [line for line in found.text.split("\n") if line.strip()] if found else []
+    if found is None or len(lines) != 1:
         raise Error(f"{file} is not one line of text: put the password alone in it")
+    if found.is_guess(lines[0]):
+        caution(f"the password in {file} rests on a guessed encoding: save it as UTF-8")
     if lines[0] != lines[0].strip():
-        warn(f"the password in {file} starts or ends with a space, which is kept")
+        caution(f"the password in {file} starts or ends with a space, which is kept")
     return lines[0]
 
 

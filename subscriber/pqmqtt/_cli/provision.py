@@ -20,7 +20,6 @@ from pqmqtt._errors import Error, UsageError
 from pqmqtt._protocol.model import Mode
 from pqmqtt._provisioning import Order, provision
 from pqmqtt._site import Site
-from pqmqtt._views.table import printable
 
 _FORMATS = ("uf2", "hex", "bin")
 # A sample a second would wear an AVR's flash out within a week.
@@ -128,7 +127,7 @@ def _warn(doubts: Iterable[tuple[str, str]]) -> None:
     sys.stdout.flush()
     for doubt, (first, *others) in origins.items():
         more = f" (and {len(others):,} more)" if others else ""
-        print(printable(f"warning: {first}{doubt}{more}"), file=sys.stderr)
+        options.caution(f"{first}{doubt}{more}")
 
 
 class _Passwords:

@@ -7,7 +7,7 @@ pqmqtt send --all --site ~/greenhouse --text reboot --wait 0
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from pqmqtt import _files, _remote
+from pqmqtt import _files, _network_checks, _remote
 from pqmqtt._cli import delivery, options, settings
 from pqmqtt._errors import UsageError
 from pqmqtt._protocol import commands
@@ -70,12 +70,19 @@ def _command(arguments: Namespace) -> commands.Command | None:
 def _network(arguments: Namespace) -> dict[str, str | int | None]:
     """A name comes with its password, so that no old password goes to a new network or login."""
     network: dict[str, str | int | None] = {}
+    doubts: list[str] = []
     if arguments.ssid is not None:
         secret = options.wifi_password(arguments, arguments.ssid)
         network |= {"ssid": arguments.ssid, "wifi_password": secret}
+        doubts += _network_checks.wifi(arguments.ssid, secret)
     if arguments.broker:
         network |= {"host": arguments.broker.host, "port": arguments.broker.port}
+        # Only a network's name shows that the device is a board.
+        wifi = arguments.ssid is not None
+        doubts += _network_checks.broker(arguments.broker.host, arguments.broker.port, wifi=wifi)
     if arguments.broker_user is not None:
         secret = options.password(arguments.broker_password_file)
         network |= {"broker_user": arguments.broker_user or None, "broker_password": secret}
+    for doubt in doubts:
+        options.caution(doubt)
     return network
