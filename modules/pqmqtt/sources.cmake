@@ -28,6 +28,7 @@ set(PQMQTT_TINY_SOURCES
 )
 set(PQMQTT_SOURCES
   ${PQMQTT_TINY_SOURCES}
+  gauge.c
   manage/commands.c
   manage/edit.c
   manage/keys.c

@@ -68,7 +68,7 @@ DEVICE = {
     "deadline-with-no-free-flight": (
         Mode.SEALED,
         "sender.c",
-        "if (sender->flight_count < PQMQTT_FLIGHTS)",
+        "if (has_free_flight(sender))",
         "if (true)",
         "spins",
     ),

@@ -70,6 +70,11 @@ uint8_t *pqmqtt_put_health(uint8_t *out, uint64_t now, const struct pqmqtt_statu
 	return finish(out, TAG_HEALTH, at);
 }
 
+uint8_t *pqmqtt_add_health(uint8_t *health, uint8_t *end, uint8_t field, uint32_t value)
+{
+	return finish(health, TAG_HEALTH, put_field(end, field, value));
+}
+
 int pqmqtt_check_downlink(struct pqmqtt_span body)
 {
 	struct pqmqtt_tlv tlv;

@@ -32,6 +32,8 @@ uint8_t *pqmqtt_put_gap(uint8_t *out, const struct pqmqtt_gap *gap);
 uint8_t *pqmqtt_put_timing(uint8_t *out, const struct pqmqtt_outgoing *frame);
 uint8_t *pqmqtt_put_health(uint8_t *out, uint64_t now, const struct pqmqtt_status *status,
 			   const struct pqmqtt_platform *platform);
+/* Adds a field to the health TLV that lies from `health` to `end`. */
+uint8_t *pqmqtt_add_health(uint8_t *health, uint8_t *end, uint8_t field, uint32_t value);
 
 /* Checks the lengths of a downlink body's control TLVs. Returns 0 or -EBADMSG. */
 int pqmqtt_check_downlink(struct pqmqtt_span body);

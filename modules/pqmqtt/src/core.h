@@ -18,13 +18,6 @@
 /* The newest samples whose due time is remembered, for their `queue` stage. */
 #define RECENT      16U
 
-/* For what an 8-bit node leaves out: signing, management, timing reports and idle work. */
-#if PQMQTT_TINY
-#define UNLESS_TINY(...)
-#else
-#define UNLESS_TINY(...) __VA_ARGS__
-#endif
-
 /* How the core reaches manage/, which is linked only if the configuration names it. */
 struct pqmqtt_management {
 	/* Replaces the provision with the device's own copy. It writes nothing to flash. */
@@ -96,6 +89,8 @@ struct pqmqtt_publisher {
 
 	uint8_t timings[TIMINGS_MAX * TIMING_TLV_BYTES];
 	uint8_t timing_count;
+	/* The length of the last frame of samples that awaits a receipt. */
+	uint16_t frame_len;
 #endif
 #ifdef PQMQTT_MEASURE
 	struct pqmqtt_measure measure;

@@ -79,6 +79,7 @@ static void take_reply(struct pqmqtt_publisher *publisher, const uint8_t *reply,
 	}
 	pqmqtt_contact_reply(&publisher->contact, TICKS_OF_US(arrived_us));
 #if !PQMQTT_TINY
+	publisher->sender.gauge.heard = true;
 	/* Only a probe that left over the new link shows that the link works. */
 	if (publisher->trial_until != PQMQTT_NEVER && get64(reply) >= publisher->linked_us) {
 		publisher->management->end_trial(publisher, true);

@@ -322,7 +322,7 @@ void pqmqtt_publisher_link(struct pqmqtt_publisher *publisher, bool up)
 		publisher->status.reconnects += publisher->link_was_up;
 		publisher->link_was_up = true;
 		pqmqtt_contact_link_up(&publisher->contact);
-		pqmqtt_sender_restart(&publisher->sender);
+		pqmqtt_sender_link_up(&publisher->sender, pqmqtt_ticks_now(publisher));
 	}
 }
 

@@ -19,6 +19,17 @@ static bool signs_later(const struct pqmqtt_sender *sender)
 	return !PQMQTT_TINY && sender->settings->mode == PQMQTT_MODE_SIGN_LATER;
 }
 
+/* An 8-bit node needs no gauge: all its frames are smaller than its message 1. */
+static bool suspects_size(const struct pqmqtt_sender *sender)
+{
+#if PQMQTT_TINY
+	(void)sender;
+	return false;
+#else
+	return sender->flight_count > 0 && pqmqtt_gauge_suspects(&sender->gauge);
+#endif
+}
+
 static pqmqtt_offset waiting(const struct pqmqtt_sender *sender, const struct pqmqtt_queue *queue)
 {
 	return pqmqtt_outbox_after(sender->outbox, queue->cursor);
@@ -121,11 +132,30 @@ void pqmqtt_sender_restart(struct pqmqtt_sender *sender)
 	}
 }
 
+void pqmqtt_sender_link_up(struct pqmqtt_sender *sender, pqmqtt_ticks now)
+{
+	struct pqmqtt_flight *oldest = &sender->flights[0];
+
+	UNLESS_TINY(sender->gauge.heard = true);
+	if (suspects_size(sender)) {
+		/* Probes, health and commands get a time-out's use of the link first. */
+		oldest->resend_at =
+			GREATER(oldest->resend_at, now + TICKS_OF_MS(sender->settings->timeout_ms));
+	} else {
+		pqmqtt_sender_restart(sender);
+	}
+}
+
+static bool has_free_flight(const struct pqmqtt_sender *sender)
+{
+	return sender->flight_count < PQMQTT_FLIGHTS && !suspects_size(sender);
+}
+
 pqmqtt_ticks pqmqtt_sender_deadline(const struct pqmqtt_sender *sender)
 {
 	pqmqtt_ticks deadline = PQMQTT_TINY ? NEVER : sender->previews.send_at;
 
-	if (sender->flight_count < PQMQTT_FLIGHTS) {
+	if (has_free_flight(sender)) {
 		deadline = LESSER(deadline, sender->unsent.send_at);
 	}
 	for (uint8_t i = 0; i < sender->flight_count; i++) {
@@ -140,6 +170,9 @@ pqmqtt_ticks pqmqtt_sender_deadline(const struct pqmqtt_sender *sender)
 static int gather(const struct pqmqtt_sender *sender, struct pqmqtt_cursor *cursor,
 		  pqmqtt_place limit, uint8_t *out, size_t size, struct pqmqtt_batch *batch)
 {
+	size_t most = size;
+
+	UNLESS_TINY(most = sender->gauge.limit != 0 ? LESSER(size, sender->gauge.limit) : size);
 	*batch = (struct pqmqtt_batch){0};
 	while (cursor->place < limit && batch->samples < sender->settings->batch_max) {
 		struct pqmqtt_cursor after = *cursor;
@@ -152,7 +185,7 @@ static int gather(const struct pqmqtt_sender *sender, struct pqmqtt_cursor *curs
 			return len;
 		}
 		if (len > 0 && batch->samples > 0 &&
-		    ((size_t)len > room || id.boot != batch->first.boot ||
+		    (batch->len + (size_t)len > most || id.boot != batch->first.boot ||
 		     id.count != batch->first.count + batch->samples)) {
 			break;
 		}
@@ -172,6 +205,31 @@ static pqmqtt_ticks patience(const struct pqmqtt_sender *sender, const struct pq
 	return TICKS_OF_MS(sender->settings->timeout_ms) << flight->resends;
 }
 
+#if !PQMQTT_TINY
+/* Judges the oldest flight as it is about to leave. Returns whether batches have shrunk. */
+static bool gauge_oldest(struct pqmqtt_sender *sender)
+{
+	const bool heard = sender->gauge.heard;
+	size_t largest = 0;
+
+	pqmqtt_gauge_leaves(&sender->gauge, sender->flight_count > 0,
+			    sender->flights[0].resends > 0);
+	/* A later flight that closes the connection takes the oldest's receipt with it. */
+	for (uint8_t i = 0; i < sender->flight_count; i++) {
+		const struct pqmqtt_flight *flight = &sender->flights[i];
+
+		if (flight->samples > 1 && !is_covered(flight)) {
+			largest = GREATER(largest, flight->len);
+		}
+	}
+	if (!heard || !suspects_size(sender) || largest == 0) {
+		return false;
+	}
+	pqmqtt_gauge_shrink(&sender->gauge, largest);
+	return true;
+}
+#endif
+
 /* Fills flight `index`, which is either due again or the first free one. */
 static int launch(struct pqmqtt_sender *sender, uint8_t index, pqmqtt_ticks now, uint8_t *out,
 		  size_t size, struct pqmqtt_batch *batch)
@@ -179,14 +237,22 @@ static int launch(struct pqmqtt_sender *sender, uint8_t index, pqmqtt_ticks now,
 	struct pqmqtt_flight *flight = &sender->flights[index];
 	const bool again = index < sender->flight_count;
 	struct pqmqtt_cursor cursor = index > 0 ? flight[-1].end : sender->outbox->tail;
+	bool shrunk = false;
+
+#if !PQMQTT_TINY
+	const bool was_stuck = pqmqtt_gauge_is_stuck(&sender->gauge);
+
+	shrunk = index == 0 && gauge_oldest(sender);
+#endif
+
 	int ret = gather(sender, &cursor, (again ? flight->end : sender->outbox->end).place, out,
 			 size, batch);
 
 	if (ret != 0) {
 		return ret;
 	}
-	/* A new flight is the last one. So is an old one that damage has made end elsewhere. */
-	if (!again || cursor.place != flight->end.place) {
+	/* A new flight is the last one. So is an old one that now ends elsewhere, or goes alone. */
+	if (!again || cursor.place != flight->end.place || suspects_size(sender)) {
 		sender->flight_count = index + 1;
 		sender->unsent = (struct pqmqtt_queue){cursor, 0};
 	}
@@ -195,8 +261,14 @@ static int launch(struct pqmqtt_sender *sender, uint8_t index, pqmqtt_ticks now,
 		.end = cursor,
 		.first = batch->first,
 		.samples = batch->samples,
-		.resends = batch->resent ? LESSER(flight->resends + 1, DOUBLINGS_MAX) : 0,
+		.resends =
+			batch->resent && !shrunk ? LESSER(flight->resends + 1, DOUBLINGS_MAX) : 0,
 	};
+#if !PQMQTT_TINY
+	flight->len = (uint16_t)batch->len;
+	batch->shrunk = shrunk;
+	batch->stuck = !was_stuck && pqmqtt_gauge_is_stuck(&sender->gauge);
+#endif
 	flight->resend_at = now + patience(sender, flight);
 	return 0;
 }
@@ -218,7 +290,7 @@ int pqmqtt_sender_take(struct pqmqtt_sender *sender, pqmqtt_ticks now, uint8_t *
 			     batch);
 		batch->preview = true;
 	} else if (index < sender->flight_count ||
-		   (index < PQMQTT_FLIGHTS && now >= sender->unsent.send_at)) {
+		   (has_free_flight(sender) && now >= sender->unsent.send_at)) {
 		ret = launch(sender, index, now, out, size, batch);
 	}
 	/* Samples that damage has taken leave an empty flight, which lands like any other. */
@@ -264,6 +336,7 @@ bool pqmqtt_sender_land(struct pqmqtt_sender *sender, struct pqmqtt_batch *batch
 		return false;
 	}
 	*batch = (struct pqmqtt_batch){.first = oldest->first, .samples = oldest->samples};
+	UNLESS_TINY(pqmqtt_gauge_landed(&sender->gauge, oldest->len));
 	pqmqtt_outbox_release(sender->outbox, oldest->end);
 	remove_oldest(sender);
 	return true;

@@ -7,6 +7,7 @@
 
 #include <pqmqtt/publisher.h>
 
+#include "gauge.h"
 #include "outbox.h"
 #include "units.h"
 
@@ -20,6 +21,10 @@ struct pqmqtt_batch {
 	bool preview;
 	/* Its last receipt never came. */
 	bool resent;
+	/* Batches have just been made smaller. */
+	bool shrunk;
+	/* It is a single sample, and has just been found not to pass. */
+	bool stuck;
 };
 
 /* A batch that has been sent. It starts where the one before it ends, or at the outbox's tail. */
@@ -29,6 +34,9 @@ struct pqmqtt_flight {
 	uint16_t samples;
 	/* How many, from the first on, have a receipt. */
 	uint16_t covered;
+#if !PQMQTT_TINY
+	uint16_t len;
+#endif
 	uint8_t resends;
 	pqmqtt_ticks resend_at;
 };
@@ -46,6 +54,9 @@ struct pqmqtt_sender {
 	struct pqmqtt_queue previews;
 	struct pqmqtt_flight flights[PQMQTT_FLIGHTS];
 	uint8_t flight_count;
+#if !PQMQTT_TINY
+	struct pqmqtt_gauge gauge;
+#endif
 };
 
 void pqmqtt_sender_init(struct pqmqtt_sender *sender, const struct pqmqtt_settings *settings,
@@ -56,8 +67,11 @@ void pqmqtt_sender_appended(struct pqmqtt_sender *sender, pqmqtt_ticks due);
 
 void pqmqtt_sender_flush(struct pqmqtt_sender *sender);
 
-/* Makes every flight due again, after a new link or session. */
+/* Makes every flight due again, after a new session. */
 void pqmqtt_sender_restart(struct pqmqtt_sender *sender);
+
+/* Likewise after a new link, unless the oldest flight may be what closed the last. */
+void pqmqtt_sender_link_up(struct pqmqtt_sender *sender, pqmqtt_ticks now);
 
 pqmqtt_ticks pqmqtt_sender_deadline(const struct pqmqtt_sender *sender);
 

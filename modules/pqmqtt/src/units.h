@@ -27,6 +27,13 @@ typedef uint64_t pqmqtt_ticks;
 #define TICKS_OF_US(us) ((pqmqtt_ticks)((us) >> TICK_SHIFT))
 #define NEVER           ((pqmqtt_ticks)UINT64_MAX)
 
+/* For what an 8-bit node leaves out: signing, management, timing reports and idle work. */
+#if PQMQTT_TINY
+#define UNLESS_TINY(...)
+#else
+#define UNLESS_TINY(...) __VA_ARGS__
+#endif
+
 #define LESSER(a, b)  ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 

@@ -57,6 +57,12 @@ static int build_control(struct pqmqtt_publisher *publisher, bool probe, uint8_t
 		uint8_t *end =
 			pqmqtt_put_health(at, pqmqtt_now(publisher), &status, publisher->platform);
 
+#if !PQMQTT_TINY
+		if (pqmqtt_gauge_is_stuck(&publisher->sender.gauge)) {
+			end = pqmqtt_add_health(at, end, PQMQTT_HEALTH_TOO_LARGE,
+						publisher->frame_len);
+		}
+#endif
 		WHEN_MEASURING(end = pqmqtt_measure_put_health(publisher, at, end));
 		at = end;
 	}
@@ -139,6 +145,21 @@ static int protect(struct pqmqtt_publisher *publisher, uint8_t *buffer, uint8_t 
 	return ret;
 }
 
+static void report_size(struct pqmqtt_publisher *publisher, const struct pqmqtt_batch *batch,
+			size_t frame_len)
+{
+	if (!batch->preview) {
+		publisher->frame_len = (uint16_t)frame_len;
+	}
+	if (batch->shrunk || batch->stuck) {
+		pqmqtt_emit(publisher,
+			    (struct pqmqtt_event){batch->shrunk ? PQMQTT_EVENT_FRAMES_SHRUNK
+								: PQMQTT_EVENT_TOO_LARGE,
+						  batch->first.boot, batch->first.count,
+						  batch->samples});
+	}
+}
+
 #endif /* PQMQTT_TINY */
 
 static int build_samples(struct pqmqtt_publisher *publisher, pqmqtt_ticks now, uint8_t *buffer,
@@ -183,7 +204,9 @@ static int build_samples(struct pqmqtt_publisher *publisher, pqmqtt_ticks now, u
 					     .mode = mode};
 	put_header(inner, FRAME_PLAIN, outgoing->len - FRAME_HEADER);
 	WHEN_MEASURING(pqmqtt_measure_batch(publisher, &batch, samples));
-	return protect(publisher, buffer, inner, sign && !batch.preview, outgoing);
+	ret = protect(publisher, buffer, inner, sign && !batch.preview, outgoing);
+	UNLESS_TINY(report_size(publisher, &batch, outgoing->len));
+	return ret;
 }
 
 static int build(struct pqmqtt_publisher *publisher, pqmqtt_ticks now, uint8_t *buffer,

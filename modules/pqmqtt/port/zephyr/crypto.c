@@ -86,6 +86,7 @@ static bool session_is_new;
 static const char *session_problem;
 static const char *store_problem;
 static const char *frame_problem;
+static const char *size_problem;
 
 static void report(const char **slot, const char *problem)
 {
@@ -132,6 +133,7 @@ static void on_core_event(void *context, const struct pqmqtt_event *event)
 		session_is_new = true;
 		return;
 	case PQMQTT_EVENT_DELIVERED:
+		size_problem = NULL;
 		ours.type = PQMQTT_CLIENT_DELIVERED;
 		break;
 	case PQMQTT_EVENT_OVERFLOW:
@@ -157,7 +159,14 @@ static void on_core_event(void *context, const struct pqmqtt_event *event)
 		LOG_WRN("the noise source failed its health tests: replace the board if this goes "
 			"on");
 		return;
+	case PQMQTT_EVENT_TOO_LARGE:
+		report(&size_problem, pqmqtt_event_text(event->type));
+		return;
+	case PQMQTT_EVENT_BOOTS_USED_UP:
+		report(&session_problem, pqmqtt_event_text(event->type));
+		return;
 	default:
+		LOG_WRN("%s", pqmqtt_event_text(event->type));
 		return;
 	}
 	tell(&ours);
@@ -174,9 +183,10 @@ static void share_status(void)
 
 	k_mutex_lock(&lock, K_FOREVER);
 	pqmqtt_publisher_status(publisher, &shared.status);
-	shared.problem = store_problem != NULL   ? store_problem
-			 : frame_problem != NULL ? frame_problem
-						 : session_problem;
+	shared.problem = store_problem != NULL     ? store_problem
+			 : frame_problem != NULL   ? frame_problem
+			 : session_problem != NULL ? session_problem
+						   : size_problem;
 	if (shared.flushed != flush_seen &&
 	    (status->backlog == 0 ||
 	     (int32_t)(status->delivered + status->overflowed - flush_goal) >= 0)) {
