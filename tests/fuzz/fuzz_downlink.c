@@ -20,6 +20,8 @@ enum flag {
 	/* Takes the frame's last 20 bytes as differences from the device's gap. */
 	ECHO = 4,
 	UNSEALED = 8,
+	/* Otherwise the device has sent the probe that the frame's first reply names. */
+	UNASKED = 16,
 };
 
 enum {
@@ -162,8 +164,23 @@ static void note_body(struct history *history, struct pqmqtt_span body, const ui
 		for (size_t at = 0; part.tag == 0x05 && at < part.value.len; at += 12) {
 			note_receipt(history, part.value.data + at);
 		}
-		history->replied |= part.tag == 0x04;
+		for (size_t i = 0; part.tag == 0x04 && i < COUNT(device.publisher.probes); i++) {
+			history->replied |= device.publisher.probes[i] ==
+					    pqmqtt_probe_mark(get64(part.value.data));
+		}
 		history->gap_echoed |= part.tag == 0x06 && memcmp(part.value.data, gap, 20) == 0;
+	}
+}
+
+static void ask_for_reply(struct pqmqtt_span body)
+{
+	struct pqmqtt_tlv part;
+
+	while (take_part(&body, &part)) {
+		if (part.tag == 0x04) {
+			device.publisher.probes[0] = pqmqtt_probe_mark(get64(part.value.data));
+			return;
+		}
 	}
 }
 
@@ -188,6 +205,9 @@ static void deliver(struct history *history, uint8_t flags, struct pqmqtt_span i
 
 	if ((flags & FORGED) && frame.len > 0) {
 		frame.data[number % frame.len] ^= 1U << number % 8;
+	}
+	if ((flags & UNASKED) == 0 && is_well_formed(block_span(inner))) {
+		ask_for_reply((struct pqmqtt_span){inner.data + 3, inner.len - 3});
 	}
 	device.now += number * number * US_PER_S;
 	memcpy(&before, publisher, sizeof(before));

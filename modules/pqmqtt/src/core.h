@@ -68,6 +68,8 @@ struct pqmqtt_publisher {
 	uint32_t announced_boot;
 
 	uint64_t handshake_sent_us;
+	/* The marks of the last two probes, newest first. A third unanswered one ends a session. */
+	uint32_t probes[2];
 	/* After a failure, nothing is built before this. */
 	pqmqtt_ticks build_at;
 	/* Frames that the port has yet to report as sent. */
@@ -106,6 +108,15 @@ static inline pqmqtt_ticks pqmqtt_ticks_now(const struct pqmqtt_publisher *publi
 {
 	return TICKS_OF_US(pqmqtt_now(publisher));
 }
+
+/* What is kept of a probe's t1. It is never 0, which stands for no probe. */
+static inline uint32_t pqmqtt_probe_mark(uint64_t t1)
+{
+	return (uint32_t)t1 << 1 | 1;
+}
+
+/* Mixes an uptime that the network decided into the generator (docs/signing.md). */
+void pqmqtt_mix_time(struct pqmqtt_publisher *publisher, uint64_t uptime_us);
 
 /* A signed frame's `time`. */
 uint32_t pqmqtt_signing_time(const struct pqmqtt_publisher *publisher);

@@ -41,6 +41,8 @@ static int take_message_2(struct pqmqtt_publisher *publisher, uint8_t *frame, si
 	if (boot != 0) {
 		publisher->claimed_boot = boot;
 		publisher->session = session;
+		memset(publisher->probes, 0, sizeof(publisher->probes));
+		pqmqtt_mix_time(publisher, arrived_us);
 		UNLESS_TINY(publisher->finished_commands = welcome.command_counter);
 		pqmqtt_clock_observe(&publisher->clock, publisher->handshake_sent_us,
 				     welcome.time_us, welcome.time_us, arrived_us);
@@ -71,7 +73,13 @@ static void take_reply(struct pqmqtt_publisher *publisher, const uint8_t *reply,
 		       uint64_t arrived_us)
 {
 	const bool confirms = publisher->contact.phase == PHASE_CONFIRMING;
+	const uint32_t mark = pqmqtt_probe_mark(get64(reply));
 
+	/* If the generator has repeated, so have the keys, and a recorded reply is authentic. */
+	if (mark != publisher->probes[0] && mark != publisher->probes[1]) {
+		return;
+	}
+	pqmqtt_mix_time(publisher, arrived_us);
 	pqmqtt_clock_observe(&publisher->clock, get64(reply), get64(reply + 8), get64(reply + 16),
 			     arrived_us);
 	if (confirms && adopt_boot(publisher) != 0) {

@@ -46,6 +46,14 @@ void pqmqtt_gather_noise(struct pqmqtt_publisher *publisher, uint8_t *scratch)
 	}
 }
 
+void pqmqtt_mix_time(struct pqmqtt_publisher *publisher, uint64_t uptime_us)
+{
+	uint8_t bytes[8];
+
+	put64(bytes, uptime_us);
+	pqmqtt_drbg_mix(&publisher->drbg, bytes, sizeof(bytes));
+}
+
 void pqmqtt_settle(struct pqmqtt_publisher *publisher)
 {
 	uint32_t errors = publisher->state.ring.errors + publisher->outbox.ring.errors;
@@ -350,7 +358,7 @@ static bool may_commit(const struct pqmqtt_publisher *publisher)
 {
 	const uint8_t mode = publisher->provision->settings.mode;
 
-	/* A commitment needs fresh entropy and the live session's secret. */
+	/* It needs fresh entropy, and a session that answered this boot's own probe. */
 	return publisher->contact.phase == PHASE_LIVE && !publisher->noise_failed &&
 	       mode != PQMQTT_MODE_SEALED && mode != PQMQTT_MODE_PLAIN;
 }

@@ -19,6 +19,7 @@ static int build_message_1(struct pqmqtt_publisher *publisher, uint8_t *buffer, 
 	}
 	WHEN_MEASURING(pqmqtt_measure_handshake_starts(publisher));
 	pqmqtt_gather_noise(publisher, buffer);
+	pqmqtt_mix_time(publisher, pqmqtt_now(publisher));
 	pqmqtt_drbg_generate(&publisher->drbg, &random, sizeof(random));
 
 	int ret = pqmqtt_handshake_start(&publisher->handshake, &random, buffer, len);
@@ -72,8 +73,11 @@ static int build_control(struct pqmqtt_publisher *publisher, bool probe, uint8_t
 	}
 #endif
 	if (probe) {
-		at = pqmqtt_put_probe(at, pqmqtt_now(publisher), publisher->claimed_boot,
-				      &publisher->clock);
+		const uint64_t t1 = pqmqtt_now(publisher);
+
+		at = pqmqtt_put_probe(at, t1, publisher->claimed_boot, &publisher->clock);
+		publisher->probes[1] = publisher->probes[0];
+		publisher->probes[0] = pqmqtt_probe_mark(t1);
 		publisher->announced_boot = publisher->claimed_boot;
 	}
 	*len = (size_t)(at - inner);
