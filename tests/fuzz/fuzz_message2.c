@@ -89,7 +89,7 @@ static void check_welcomed(const struct answer *answer, uint32_t highest_boot, i
 	const uint64_t claim = boot > highest_boot ? boot : (uint64_t)highest_boot + 1024;
 
 	CHECK(!publisher->handshake.pending && (boot == 0 || boot == OLD_BOOT));
-	if (claim > UINT32_MAX) {
+	if (claim > UINT64_C(0xFF000000) + 1024) {
 		CHECK(ret == -EOVERFLOW && publisher->contact.phase == PHASE_NONE);
 		return;
 	}

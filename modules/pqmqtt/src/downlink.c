@@ -11,6 +11,9 @@
 /* Room for boots that the subscriber has forgotten, as after restoring a backup. */
 #define BOOT_MARGIN UINT32_C(1024)
 
+/* No true number from the site is higher. It is Unix time in 2105, and leaves 16 million more. */
+#define SITE_NUMBER_MAX UINT32_C(0xFF000000)
+
 /* The boot to announce in a new session, or 0 if the numbers are used up. */
 static uint32_t choose_boot(const struct pqmqtt_publisher *publisher, uint32_t highest_seen)
 {
@@ -22,7 +25,7 @@ static uint32_t choose_boot(const struct pqmqtt_publisher *publisher, uint32_t h
 		return boot;
 	}
 	highest_seen = GREATER(highest_seen, publisher->outbox.highest_boot);
-	return highest_seen > UINT32_MAX - BOOT_MARGIN ? 0 : highest_seen + BOOT_MARGIN;
+	return highest_seen > SITE_NUMBER_MAX ? 0 : highest_seen + BOOT_MARGIN;
 }
 
 static int take_message_2(struct pqmqtt_publisher *publisher, uint8_t *frame, size_t len,
@@ -49,6 +52,13 @@ static int take_message_2(struct pqmqtt_publisher *publisher, uint8_t *frame, si
 		pqmqtt_contact_welcome(&publisher->contact);
 	}
 	pqc_wipe(&session, sizeof(session));
+	if (boot == 0) {
+		pqmqtt_emit(publisher, (struct pqmqtt_event){.type = PQMQTT_EVENT_BOOTS_USED_UP,
+							     .boot = welcome.highest_boot});
+	} else if (!PQMQTT_TINY && welcome.command_counter > SITE_NUMBER_MAX) {
+		pqmqtt_emit(publisher, (struct pqmqtt_event){.type = PQMQTT_EVENT_COMMANDS_USED_UP,
+							     .count = welcome.command_counter});
+	}
 	return boot != 0 ? 0 : -EOVERFLOW;
 }
 

@@ -53,6 +53,8 @@ static void report(void *context, const struct pqmqtt_event *event)
 		SAY("outbox full: dropped the oldest");
 	} else if (event->type == PQMQTT_EVENT_FLASH_ERROR) {
 		SAY("flash error");
+	} else if (event->type == PQMQTT_EVENT_BOOTS_USED_UP) {
+		SAY("no boot left: use a new name");
 	}
 }
 
