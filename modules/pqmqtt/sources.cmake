@@ -34,6 +34,7 @@ set(PQMQTT_SOURCES
   manage/keys.c
   manage/manager.c
   manage/slots.c
+  owner.c
   signer.c
   text.c
 )

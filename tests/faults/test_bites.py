@@ -49,8 +49,8 @@ STORAGE = {
     "spare-sector": ("outbox.c", "? head + 2 - count", "? head + 1 - count", LOST),
     "gap-in-the-header": (
         "outbox.c",
-        "write_note(note, tail, &gap)",
-        "write_note(note, tail, &outbox->gap)",
+        "write_note(outbox, note, tail, &gap)",
+        "write_note(outbox, note, tail, &outbox->gap)",
         f"{LOST}|too few",
     ),
 }

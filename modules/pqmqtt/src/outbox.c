@@ -19,6 +19,7 @@
 #define SECTOR_TRIES 3U
 
 _Static_assert(sizeof(struct pqmqtt_gap) == GAP_BYTES, "a gap has no padding");
+_Static_assert(NOTE_BYTES + sizeof(struct pqmqtt_owner) <= NOTE_MAX, "an owner fits a note");
 
 uint8_t *pqmqtt_gap_put(uint8_t *out, const struct pqmqtt_gap *gap)
 {
@@ -32,12 +33,19 @@ struct pqmqtt_gap pqmqtt_gap_get(const uint8_t in[GAP_BYTES])
 		{get32(in), get32(in + 4)}, {get32(in + 8), get32(in + 12)}, get32(in + 16)};
 }
 
-static struct pqmqtt_span write_note(uint8_t note[NOTE_BYTES], struct pqmqtt_cursor tail,
-				     const struct pqmqtt_gap *gap)
+static struct pqmqtt_span write_note(const struct pqmqtt_outbox *outbox, uint8_t note[NOTE_MAX],
+				     struct pqmqtt_cursor tail, const struct pqmqtt_gap *gap)
 {
-	pqmqtt_gap_put(put32(put32(note, PLACE_SEQUENCE(tail.place)), PLACE_OFFSET(tail.place)),
-		       gap);
-	return (struct pqmqtt_span){note, NOTE_BYTES};
+	uint8_t *end = pqmqtt_gap_put(
+		put32(put32(note, PLACE_SEQUENCE(tail.place)), PLACE_OFFSET(tail.place)), gap);
+
+	(void)outbox;
+#if !PQMQTT_TINY
+	if (pqmqtt_owner_is_known(&outbox->owner)) {
+		end = put_bytes(end, &outbox->owner, sizeof(outbox->owner));
+	}
+#endif
+	return (struct pqmqtt_span){note, (size_t)(end - note)};
 }
 
 /* The oldest place that may be live while `head` is the head. */
@@ -89,14 +97,14 @@ int pqmqtt_outbox_read(const struct pqmqtt_outbox *outbox, struct pqmqtt_cursor 
 int pqmqtt_outbox_mount(struct pqmqtt_outbox *outbox, const struct pqmqtt_flash *flash,
 			bool refuse_when_full)
 {
-	uint8_t note[NOTE_BYTES] = {0};
+	uint8_t note[NOTE_MAX] = {0};
 	struct pqmqtt_sample_id id;
 
 	*outbox = (struct pqmqtt_outbox){.refuse_when_full = refuse_when_full};
 
 	int ret = flash->sector_count < 3
 			  ? -EINVAL
-			  : pqmqtt_ring_mount(&outbox->ring, flash, MAGIC, note, sizeof(note));
+			  : pqmqtt_ring_mount(&outbox->ring, flash, MAGIC, note, NOTE_BYTES);
 
 	if (ret != 0) {
 		return ret;
@@ -115,6 +123,7 @@ int pqmqtt_outbox_mount(struct pqmqtt_outbox *outbox, const struct pqmqtt_flash 
 	place = LESSER(place, limit);
 	outbox->mounted_at = limit;
 	outbox->gap = pqmqtt_gap_get(note + 8);
+	UNLESS_TINY(memcpy(&outbox->owner, note + NOTE_BYTES, sizeof(outbox->owner)));
 	outbox->tail.place = place;
 	outbox->end.place = place;
 	while ((ret = read_before(outbox, &place, limit, &id, NULL, 0)) > 0) {
@@ -124,6 +133,24 @@ int pqmqtt_outbox_mount(struct pqmqtt_outbox *outbox, const struct pqmqtt_flash 
 	}
 	return ret;
 }
+
+#if !PQMQTT_TINY
+int pqmqtt_outbox_claim(struct pqmqtt_outbox *outbox, const struct pqmqtt_owner *owner)
+{
+	if (pqmqtt_owner_is_stranger(&outbox->owner, owner)) {
+		if (pqmqtt_outbox_after(outbox, outbox->tail) > 0 || outbox->gap.dropped > 0) {
+			return -EPERM;
+		}
+		/* A torn note can fade, and leave our samples in the stranger's name. A header
+		 * cannot. */
+		outbox->ring.offset = outbox->ring.flash->sector_size;
+	}
+	outbox->dirty =
+		outbox->ring.head != 0 && memcmp(&outbox->owner, owner, sizeof(*owner)) != 0;
+	outbox->owner = *owner;
+	return 0;
+}
+#endif
 
 static bool precedes(const struct pqmqtt_sample_id *a, const struct pqmqtt_sample_id *b)
 {
@@ -159,7 +186,7 @@ static int try_sector(struct pqmqtt_outbox *outbox, uint32_t sequence, bool may_
 {
 	struct pqmqtt_cursor tail = outbox->tail;
 	struct pqmqtt_gap gap = outbox->gap;
-	uint8_t note[NOTE_BYTES];
+	uint8_t note[NOTE_MAX];
 
 	/* A bad sector is passed over, but only into one whose samples are all delivered. */
 	if (drop_under(outbox, floor_under(outbox, sequence - 1), &tail, &gap) != 0 ||
@@ -170,7 +197,8 @@ static int try_sector(struct pqmqtt_outbox *outbox, uint32_t sequence, bool may_
 	if (gap.dropped != outbox->gap.dropped && !may_drop) {
 		return -ENOSPC;
 	}
-	if (pqmqtt_ring_advance(&outbox->ring, sequence, write_note(note, tail, &gap)) != 0) {
+	if (pqmqtt_ring_advance(&outbox->ring, sequence, write_note(outbox, note, tail, &gap)) !=
+	    0) {
 		return -EIO;
 	}
 	/* An idle tail must not be left in a sector that is about to be used again. */
@@ -260,10 +288,10 @@ void pqmqtt_outbox_close_gap(struct pqmqtt_outbox *outbox, const struct pqmqtt_g
 
 static int append_note(struct pqmqtt_outbox *outbox)
 {
-	uint8_t note[NOTE_BYTES];
+	uint8_t note[NOTE_MAX];
 
 	return pqmqtt_ring_append(&outbox->ring, RECORD_NOTE,
-				  write_note(note, outbox->tail, &outbox->gap),
+				  write_note(outbox, note, outbox->tail, &outbox->gap),
 				  (struct pqmqtt_span){NULL, 0});
 }
 

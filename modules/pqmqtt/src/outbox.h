@@ -5,6 +5,7 @@
 #ifndef PQMQTT_SRC_OUTBOX_H_
 #define PQMQTT_SRC_OUTBOX_H_
 
+#include "owner.h"
 #include "ring.h"
 
 #define GAP_BYTES 20U
@@ -32,6 +33,9 @@ struct pqmqtt_outbox {
 	struct pqmqtt_cursor tail;
 	struct pqmqtt_cursor end;
 	struct pqmqtt_gap gap;
+#if !PQMQTT_TINY
+	struct pqmqtt_owner owner;
+#endif
 	/* The highest boot of any sample that waited at the mount. */
 	uint32_t highest_boot;
 	/* Samples dropped since the mount. */
@@ -43,7 +47,7 @@ struct pqmqtt_outbox {
 	/* The last sample could not be written even to a new sector. */
 	bool failing;
 	bool refuse_when_full;
-	/* The tail or the gap is newer than the note in flash. */
+	/* The tail, the gap or the owner is newer than the note in flash. */
 	bool dirty;
 };
 
@@ -53,6 +57,12 @@ struct pqmqtt_gap pqmqtt_gap_get(const uint8_t in[GAP_BYTES]);
 /* The errors are pqmqtt_ring_mount()'s. */
 int pqmqtt_outbox_mount(struct pqmqtt_outbox *outbox, const struct pqmqtt_flash *flash,
 			bool refuse_when_full);
+
+/*
+ * Makes it this owner's, which the next checkpoint records. -EPERM: it holds a stranger's samples
+ * or gap, and must not be used.
+ */
+int pqmqtt_outbox_claim(struct pqmqtt_outbox *outbox, const struct pqmqtt_owner *owner);
 
 /* May move the tail, to make room. -EMSGSIZE, -ENOSPC, or -EIO, after which it may be stored. */
 int pqmqtt_outbox_append(struct pqmqtt_outbox *outbox, struct pqmqtt_sample_id id, uint64_t time,

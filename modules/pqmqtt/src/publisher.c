@@ -183,8 +183,14 @@ static int start(struct pqmqtt_publisher *publisher, const struct pqmqtt_config 
 	publisher->linked_us = PQMQTT_NEVER;
 	publisher->management = management;
 
-	int ret = management != NULL ? management->load(publisher, config) : 0;
+	/* The provisioned image names the owner, so a command that brings a site key changes none.
+	 */
+	const struct pqmqtt_owner owner = pqmqtt_owner_of(config->provision);
+	int ret = pqmqtt_outbox_claim(&publisher->outbox, &owner);
 
+	if (ret == 0 && management != NULL) {
+		ret = management->load(publisher, config);
+	}
 	if (ret != 0) {
 		return ret;
 	}
@@ -245,6 +251,7 @@ int pqmqtt_publisher_init(struct pqmqtt_publisher **result, const struct pqmqtt_
 		wipe(publisher);
 		return ret;
 	}
+	UNLESS_TINY(pqmqtt_outbox_checkpoint(&publisher->outbox));
 	pqmqtt_sender_init(&publisher->sender, &publisher->provision->settings, &publisher->outbox);
 	pqmqtt_contact_init(&publisher->contact, &publisher->provision->settings, &publisher->drbg);
 	pqmqtt_settle(publisher);

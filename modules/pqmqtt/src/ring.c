@@ -330,6 +330,12 @@ int pqmqtt_ring_advance(struct pqmqtt_ring *ring, uint32_t sequence, struct pqmq
 	return ret;
 }
 
+static void keep_note(uint8_t note[NOTE_MAX], const uint8_t *found, size_t len)
+{
+	memset(note, 0, NOTE_MAX);
+	memcpy(note, found, LESSER(len, NOTE_MAX));
+}
+
 /* Returns the length of the head's header, 0 in a blank ring, or a negative errno. */
 static int find_head(struct pqmqtt_ring *ring, struct pqmqtt_record *record, uint8_t *note,
 		     size_t note_len)
@@ -362,7 +368,7 @@ static int find_head(struct pqmqtt_ring *ring, struct pqmqtt_record *record, uin
 		    sequence % ring->flash->sector_count == sector) {
 			ring->head = sequence;
 			len = record->len;
-			memcpy(note, found + HEADER_BYTES, note_len);
+			keep_note(note, found + HEADER_BYTES, record->len - HEADER_BYTES);
 		}
 	}
 	return len;
@@ -382,15 +388,16 @@ static int find_end(struct pqmqtt_ring *ring, struct pqmqtt_record *record,
 		alone = false;
 		ring->offset = PLACE_OFFSET(place);
 		if (record->kind == RECORD_NOTE && record->len >= note_len) {
-			memcpy(note, record->start + TLV_HEADER, note_len);
+			keep_note(note, record->start + TLV_HEADER, record->len);
 		}
 	}
 	if (ret != 0) {
 		return ret;
 	}
 	/* A later release may write longer notes, and error correction may bar a second write. */
-	if (alone && (header_len != HEADER_BYTES + note_len ||
-		      store_header(ring, ring->head, (struct pqmqtt_span){note, note_len}) != 0)) {
+	if (alone && (header_len > HEADER_BYTES + NOTE_MAX ||
+		      store_header(ring, ring->head,
+				   (struct pqmqtt_span){note, header_len - HEADER_BYTES}) != 0)) {
 		ring->offset = size;
 	}
 	close_if_torn(ring);
@@ -398,7 +405,7 @@ static int find_end(struct pqmqtt_ring *ring, struct pqmqtt_record *record,
 }
 
 int pqmqtt_ring_mount(struct pqmqtt_ring *ring, const struct pqmqtt_flash *flash, uint32_t magic,
-		      uint8_t *note, size_t note_len)
+		      uint8_t note[NOTE_MAX], size_t note_len)
 {
 	const pqmqtt_offset unit = flash->write_size;
 	struct pqmqtt_record record;

@@ -54,12 +54,13 @@ struct pqmqtt_record {
 };
 
 /*
- * Finds the head and the newest note; `note` is left alone in a blank ring. It writes at most
- * the head's header again, with the same bytes.
+ * Finds the head and the newest note of at least `note_len` bytes, and pads that with zeroes;
+ * `note` is left alone in a blank ring. It writes at most the head's header again, with the same
+ * bytes.
  * -EINVAL: the geometry is not allowed. -ENOTSUP: a newer version, or another geometry. -EIO.
  */
 int pqmqtt_ring_mount(struct pqmqtt_ring *ring, const struct pqmqtt_flash *flash, uint32_t magic,
-		      uint8_t *note, size_t note_len);
+		      uint8_t note[NOTE_MAX], size_t note_len);
 
 /* Whether a payload of this length fits a new sector. */
 bool pqmqtt_ring_can_hold(const struct pqmqtt_ring *ring, size_t len);

@@ -61,6 +61,11 @@ const char *pqmqtt_publisher_strerror(int error)
 	case -ENOTSUP:
 		return "the storage has a newer format or another size: use the program that wrote "
 		       "it, or erase it";
+	case -EPERM:
+		return "the storage holds samples of another device or site, which are kept and "
+		       "not "
+		       "sent: deliver them with that device's image, use other storage, or erase "
+		       "it";
 	case -EOVERFLOW:
 		return "the sample numbers are used up: provision the device under a new name";
 	default:

@@ -178,6 +178,7 @@ struct pqmqtt_status {
  * @retval -ENOSYS The provisioned algorithms, the way to sign or making keys are not built in.
  * @retval -EILSEQ The site's ML-KEM key is not valid.
  * @retval -ENOTSUP The flash holds a newer format or another geometry. It is left untouched.
+ * @retval -EPERM The outbox holds samples of another name or site. They are left untouched.
  * @retval -ENODATA The noise fails its health tests, and the state is blank or keys are needed.
  * @retval -EIO The state cannot be read or replaced.
  * @retval -EOVERFLOW The boot numbers are used up.
