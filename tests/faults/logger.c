@@ -148,7 +148,8 @@ bool logger_store_state(struct logger *logger)
 	logger->state.settings_generation = ++logger->stores_begun;
 	make_random(logger->stores_begun, logger->state.random);
 
-	const int ret = pqmqtt_state_store(&logger->state);
+	const int ret = logger->stores_begun % 3 == 0 ? pqmqtt_state_renew(&logger->state)
+						      : pqmqtt_state_store(&logger->state);
 
 	if (ret == 0 && !logger->chip->off) {
 		logger->store_promised = logger->stores_begun;

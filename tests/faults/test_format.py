@@ -1,8 +1,10 @@
 """The flash formats, read and written from docs/storage.md alone."""
 
 import errno
+import re
 import struct
 import zlib
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from pqmqtt._protocol.model import Mode
 from tests.faults.ends import Ends
 from tests.support.device import number
+from tests.support.harness import PowerCut
 
 SECTOR = 512
 STATE_SECTORS, OUTBOX_SECTORS = 2, 3
@@ -61,13 +64,14 @@ def make_ends(unit):
 
 @pytest.mark.parametrize("unit", [1, 8])
 def test_the_publisher_reads_version_1_and_writes_it(unit):
-    flash, state = make_flash(unit)
+    flash, _ = make_flash(unit)
     with make_ends(unit) as ends:
         ends.device.write_flash(flash)
         assert ends.boot() == 0
-        written = ends.device.read_flash()[:SECTOR]
-        random = written.rpartition(struct.pack(">II", 8, 9))[2][:32]
-        assert written == sector(4, unit, *state, FILLER, (NOTE, struct.pack(">II", 8, 9) + random))
+        written = ends.device.read_flash()[: 2 * SECTOR]
+        note = struct.pack(">II", 8, 9) + written.rpartition(struct.pack(">II", 8, 9))[2][:32]
+        renewed = sector(5, unit, header(b"PQMS", 5, STATE_SECTORS, unit, note), (NOTE, note))
+        assert written == sector(0, unit) + renewed
 
         ends.device.link(True)
         ends.converse()
@@ -93,4 +97,22 @@ def test_a_longer_note_is_read_as_far_as_it_is_known_and_not_written_over():
         assert ends.boot() == 0
         assert ends.device.status.boot == 7
         assert ends.device.status.flash_errors == 0
-        assert ends.device.read_flash()[:SECTOR] == longer
+
+
+def test_a_start_destroys_the_old_seeds_even_after_a_cut():
+    def seeds():
+        state = ends.device.read_flash()[: STATE_SECTORS * SECTOR]
+        return set(re.findall(rb"\x02\x00\x28\0{3}.\0{3}\x09(.{32})", state, re.DOTALL))
+
+    with make_ends(1) as ends:
+        ends.device.write_flash(make_flash(1)[0])
+        assert ends.boot() == 0
+        for operations in list(range(5)) * 6:
+            old, boot = seeds(), ends.device.status.boot
+            with suppress(PowerCut):
+                ends.boot(cut_after=operations)
+            old |= seeds()
+            assert ends.boot() == 0
+            assert ends.device.status.boot > boot
+            assert len(seeds()) == 1
+            assert not any(seed in ends.device.read_flash() for seed in old if len(set(seed)) > 16)

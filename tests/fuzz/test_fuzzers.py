@@ -35,7 +35,7 @@ FLAWS = {
     "downlink-receipt": ("src/sender.c", "flight->first.boot == boot &&", "boot != 0 &&"),
     "downlink-window": ("src/session.c", "age < WINDOW_FRAMES &&", ""),
     "outbox-short": ("src/outbox.c", "&& record.len >= SAMPLE_HEADER", ""),
-    "state-note": ("src/ring.c", "&& record->len >= note_len", ""),
+    "state-note": ("src/ring.c", "&& record->len >= note_len", "&& note_len > 0"),
     "provision-text": ("src/provision.c", "value.len >= size", "value.len > size"),
     "edit-room": ("src/manage/edit.c", "TLV_HEADER + tlv.value.len >", "tlv.value.len >"),
     "slot-size": ("src/manage/slots.c", "|| len > size", "|| size == 0"),

@@ -113,7 +113,7 @@ static int begin_boot(struct pqmqtt_publisher *publisher, uint8_t *scratch)
 	}
 	pqmqtt_drbg_generate(drbg, state->random, sizeof(state->random));
 	publisher->status.boot = state->boot;
-	return pqmqtt_state_store(state);
+	return pqmqtt_state_renew(state);
 }
 
 #if PQMQTT_TINY

@@ -296,6 +296,17 @@ void pqmqtt_ring_sweep(struct pqmqtt_ring *ring)
 	pqc_wipe(&record, sizeof(record));
 }
 
+void pqmqtt_ring_purge(struct pqmqtt_ring *ring)
+{
+	for (pqmqtt_offset step = 1; step < ring->flash->sector_count; step++) {
+		const uint32_t sequence = ring->head + step;
+
+		if (!holds(ring, address(ring, sequence, 0), NULL, ring->flash->sector_size)) {
+			(void)pqmqtt_ring_erase(ring, sequence);
+		}
+	}
+}
+
 static void make_header(const struct pqmqtt_ring *ring, uint32_t sequence,
 			uint8_t header[HEADER_BYTES])
 {

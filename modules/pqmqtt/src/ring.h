@@ -78,6 +78,9 @@ int pqmqtt_ring_erase(struct pqmqtt_ring *ring, uint32_t sequence);
 /* Erases each header that might one day outrank the head. All other sectors must be dead. */
 void pqmqtt_ring_sweep(struct pqmqtt_ring *ring);
 
+/* Erases each sector but the head, unless it is blank. Their records must be dead. */
+void pqmqtt_ring_purge(struct pqmqtt_ring *ring);
+
 /* Erases a sector as pqmqtt_ring_erase() does, and makes it the head. On -EIO the head stays. */
 int pqmqtt_ring_advance(struct pqmqtt_ring *ring, uint32_t sequence, struct pqmqtt_span note);
 

@@ -21,7 +21,7 @@ int pqmqtt_state_load(struct pqmqtt_state *state, const struct pqmqtt_flash *fla
 	return ret;
 }
 
-int pqmqtt_state_store(struct pqmqtt_state *state)
+static int store(struct pqmqtt_state *state, bool in_new_sector)
 {
 	struct pqmqtt_ring *ring = &state->ring;
 	const uint32_t head = ring->head;
@@ -34,7 +34,7 @@ int pqmqtt_state_store(struct pqmqtt_state *state)
 
 	pqmqtt_ring_sweep(ring);
 
-	int ret = pqmqtt_ring_append(ring, RECORD_NOTE, note, nothing);
+	int ret = in_new_sector ? -ENOSPC : pqmqtt_ring_append(ring, RECORD_NOTE, note, nothing);
 
 	/* Every other sector is tried once. The one that holds the old values is never erased. */
 	for (uint32_t step = 1; ret != 0 && step < ring->flash->sector_count; step++) {
@@ -46,4 +46,19 @@ int pqmqtt_state_store(struct pqmqtt_state *state)
 	}
 	pqc_wipe(bytes, sizeof(bytes));
 	return ret == 0 ? 0 : -EIO;
+}
+
+int pqmqtt_state_store(struct pqmqtt_state *state)
+{
+	return store(state, false);
+}
+
+int pqmqtt_state_renew(struct pqmqtt_state *state)
+{
+	/* With only one good sector, keeping an old seed is better than not starting. */
+	if (store(state, true) != 0) {
+		return store(state, false);
+	}
+	pqmqtt_ring_purge(&state->ring);
+	return 0;
 }

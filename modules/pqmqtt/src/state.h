@@ -28,4 +28,7 @@ static inline bool pqmqtt_state_is_blank(const struct pqmqtt_state *state)
 /* After -EIO or a power cut, flash holds the old values or the new. */
 int pqmqtt_state_store(struct pqmqtt_state *state);
 
+/* Likewise, for a new `random`. Once that is safe in a new sector, the old ones are erased. */
+int pqmqtt_state_renew(struct pqmqtt_state *state);
+
 #endif /* PQMQTT_SRC_STATE_H_ */
