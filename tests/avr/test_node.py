@@ -273,6 +273,13 @@ def test_the_broker_takes_the_right_login_alone(avr, site, tmp_path):
                 assert words in board.until("console")["text"]
 
 
+def test_it_connects_to_a_broker_that_retains_nothing(avr, site, tmp_path):
+    with Mosquitto(extra=["retain_available false"]) as broker:
+        provision(site, tmp_path / "plain.hex", *WIFI, url=broker.url)
+        with node.VirtualNode(tmp_path / "plain.hex") as board:
+            assert "connected" in board.until("console")["text"]
+
+
 def test_the_defaults_suit_the_node_and_the_longest_image_fits(device):
     assert (device.mode, device.settings) == (Mode.SEALED, {"interval_ms": 600_000})
     texts = dict.fromkeys(("prefix", "wifi_password", "broker_user", "broker_password"), "x" * 64)

@@ -138,6 +138,16 @@ def test_status_and_last_will(device, broker):
         assert [payload for _, payload in wire.messages] == [b"online", b"offline"]
 
 
+def test_a_broker_that_retains_nothing(device, site):
+    with (
+        Mosquitto(extra=["retain_available false"]) as broker,
+        Subscriber(site, broker) as subscriber,
+        device(broker, *BRISK) as running,
+    ):
+        subscriber.wait_for(1, "sample")
+        assert not running.matches("cannot reach")
+
+
 @pytest.mark.parametrize(
     ("password", "line"),
     [("right", "connected to the broker"), ("wrong", "refused the login: check the user")],

@@ -35,6 +35,7 @@ static struct {
 	/* Its last connection succeeded, and it has answered every command since. */
 	bool trusted;
 	bool open;
+	bool closed_by_peer;
 	/* The length of the line so far, and a bit for each word that it cannot be. */
 	uint8_t column;
 	uint16_t excluded;
@@ -68,6 +69,7 @@ static enum word hear(uint8_t byte)
 		modem.ask_at = 0;
 	} else if (heard >= WORD_READY && heard <= WORD_DISCONNECTED) {
 		modem.open = false;
+		modem.closed_by_peer = heard == WORD_CLOSED;
 	}
 	return heard;
 }
@@ -199,6 +201,7 @@ int esp_open(const struct pqmqtt_provision *provision)
 	}
 	modem.trusted = ret == 0;
 	modem.open = ret == 0;
+	modem.closed_by_peer = false;
 	return ret;
 }
 
@@ -215,6 +218,11 @@ bool esp_is_open(void)
 		(void)hear((uint8_t)byte);
 	}
 	return modem.open;
+}
+
+bool esp_was_closed(void)
+{
+	return modem.closed_by_peer;
 }
 
 void esp_begin(size_t len)

@@ -21,6 +21,9 @@ int esp_open(const struct pqmqtt_provision *provision);
 void esp_close(void);
 bool esp_is_open(void);
 
+/* Whether the other end has closed the last connection. */
+bool esp_was_closed(void);
+
 /* Exactly `len` bytes, from 1 to 2,048, must be put between the begin and the end. */
 void esp_begin(size_t len);
 void esp_put(uint8_t byte);

@@ -17,8 +17,9 @@
 #define SUBACK    0x90
 #define PINGREQ   0xC0
 
-/* A clean session, and a retained will at QoS 0. */
-#define CONNECT_FLAGS 0x26
+/* A clean session, and a will at QoS 0. */
+#define CONNECT_FLAGS 0x06
+#define WILL_RETAIN   0x20
 #define HAS_USER      0x80
 #define HAS_PASSWORD  0x40
 
@@ -191,13 +192,13 @@ static int await(uint8_t type, uint8_t len)
 	return -ENOTCONN;
 }
 
-static int log_in(const char *status, size_t status_len)
+static int log_in(const char *status, size_t status_len, bool retain)
 {
 	const struct pqmqtt_text *user = &client.provision->broker_user;
 	const struct pqmqtt_text *password = &client.provision->broker_password;
 	const size_t name_len = status_len - (sizeof("/status") - 1);
 	size_t len = 10 + 2 + name_len + 2 + status_len + 2 + (sizeof("offline") - 1);
-	uint8_t flags = CONNECT_FLAGS;
+	uint8_t flags = CONNECT_FLAGS | (retain ? WILL_RETAIN : 0);
 
 	if (user->len > 0) {
 		flags |= HAS_USER;
@@ -226,7 +227,7 @@ static int log_in(const char *status, size_t status_len)
 	return await(CONNACK, 2);
 }
 
-int mqtt_connect(const struct pqmqtt_provision *provision)
+static int try_connect(const struct pqmqtt_provision *provision, bool retain)
 {
 	char topic[PQMQTT_TOPIC_SIZE];
 	int ret = esp_open(provision);
@@ -237,12 +238,12 @@ int mqtt_connect(const struct pqmqtt_provision *provision)
 	size_t len = make_topic(topic, "status");
 
 	if (ret == 0) {
-		ret = log_in(topic, len);
+		ret = log_in(topic, len, retain);
 	}
 	if (ret == 0) {
 		const size_t total = 2 + len + (sizeof("online") - 1);
 
-		begin(PUBLISH | RETAIN, total, total);
+		begin(PUBLISH | (retain ? RETAIN : 0), total, total);
 		put_string(topic, len);
 		put_words(ROM_TEXT("online"));
 		esp_end();
@@ -258,6 +259,17 @@ int mqtt_connect(const struct pqmqtt_provision *provision)
 		esp_close();
 	}
 	schedule_ping();
+	return ret;
+}
+
+int mqtt_connect(const struct pqmqtt_provision *provision)
+{
+	int ret = try_connect(provision, true);
+
+	/* A broker that keeps no retained messages closes at a retained will. */
+	if (ret == -ENOTCONN && esp_was_closed()) {
+		ret = try_connect(provision, false);
+	}
 	return ret;
 }
 

@@ -25,6 +25,7 @@ static struct {
 	int error;
 	/** What to report, unless the failure is a time-out. */
 	enum broker_end end;
+	bool retain;
 	bool up;
 	bool pinged;
 	uint16_t message_id;
@@ -112,7 +113,7 @@ static void on_suback(const struct mqtt_binstr *codes)
 		check(-EACCES);
 		return;
 	}
-	publish("status", "online", strlen("online"), MQTT_QOS_0_AT_MOST_ONCE, true);
+	publish("status", "online", strlen("online"), MQTT_QOS_0_AT_MOST_ONCE, link.retain);
 	if (link.error == 0) {
 		pqmqtt_link_idle();
 		link.end = BROKER_CLOSED;
@@ -288,7 +289,7 @@ static void log_in(void)
 	mqtt->keepalive = provision->settings.keepalive_s;
 	mqtt->will_topic = &will_topic;
 	mqtt->will_message = &will;
-	mqtt->will_retain = true;
+	mqtt->will_retain = link.retain;
 	mqtt->user_name = user.size > 0 ? &user : NULL;
 	mqtt->password = user.size > 0 && password.size > 0 ? &password : NULL;
 	mqtt->tx_buf = link.header_out;
@@ -308,10 +309,11 @@ static void log_in(void)
 	link.transport.heard_ms = k_uptime_get();
 }
 
-enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision)
+enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision, bool retain)
 {
 	memset(&link, 0, sizeof(link));
 	link.provision = provision;
+	link.retain = retain;
 	link.end = BROKER_UNREACHABLE;
 
 	log_in();

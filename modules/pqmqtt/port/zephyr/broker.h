@@ -21,7 +21,8 @@ enum broker_end {
 	BROKER_RESTARTED,
 };
 
-/** Logs in over the open link, and carries frames for as long as it can. */
-enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision);
+/** Logs in over the open link, and carries frames for as long as it can. `retain` is the status's.
+ */
+enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision, bool retain);
 
 #endif /* PQMQTT_ZEPHYR_BROKER_H_ */

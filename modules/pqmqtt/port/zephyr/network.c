@@ -74,19 +74,27 @@ static void report(const struct pqmqtt_provision *provision, const struct proble
 /* One try at everything. Returns what ended it, or NULL if a restart did. */
 static const struct problem *attempt(const struct pqmqtt_provision *provision)
 {
-	const struct problem *problem = pqmqtt_link_open(provision);
 	enum broker_end end;
 
-	if (problem != NULL) {
-		return problem;
-	}
-	end = pqmqtt_broker_serve(provision);
-	problem = pqmqtt_link_close(end == BROKER_NO_ANSWER);
-	if (end == BROKER_RESTARTED) {
-		return NULL;
-	}
-	if (problem != NULL) {
-		return problem;
+	/* A broker that keeps no retained messages refuses a retained will, or closes with no word.
+	 */
+	for (bool retain = true;; retain = false) {
+		const struct problem *problem = pqmqtt_link_open(provision);
+
+		if (problem != NULL) {
+			return problem;
+		}
+		end = pqmqtt_broker_serve(provision, retain);
+		problem = pqmqtt_link_close(end == BROKER_NO_ANSWER);
+		if (end == BROKER_RESTARTED) {
+			return NULL;
+		}
+		if (problem != NULL) {
+			return problem;
+		}
+		if (!retain || (end != BROKER_UNREACHABLE && end != BROKER_CONNECTION_REFUSED)) {
+			break;
+		}
 	}
 	return end == BROKER_UNREACHABLE ? &pqmqtt_no_broker : &broker_problems[end];
 }
