@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.subscriber import Subscriber
 from tools import firmware
+from tools.paths import ToolError
 
 EMULATORS = Path(__file__).parent / "emulators"
 
@@ -62,3 +63,9 @@ def test_readings_reach_the_subscriber(native, site, broker):
     assert found == [pytest.approx(each, abs=0.011) for each in expected]
     assert samples[0]["readings"][-1]["tag"] == 0x40
     assert len(samples[0]["readings"]) == 7
+
+
+def test_two_readings_of_one_kind_and_index_fail_the_build(zephyr_base):
+    options = {"EXTRA_DTC_OVERLAY_FILE": str(EMULATORS / "twins.overlay")}
+    with pytest.raises(ToolError, match="/readings/twin: another reading has this kind and index"):
+        firmware.build("native_sim", options=options, target="CMakeFiles/app.dir/src/sensors.c.obj")

@@ -63,6 +63,7 @@ def test_results_of_the_calls(publish):
         "start(): EALREADY",
         "number(0, K_NO_WAIT): EAGAIN",
         "number(-1, K_NO_WAIT): ENOBUFS",
+        "flush in a callback: EDEADLK",
         "burst(): ok",
         "opaque(3): ok",
         "opaque(CONFIG_PQMQTT_SAMPLE_SIZE - 2): EMSGSIZE",

@@ -487,7 +487,9 @@ int pqmqtt_crypto_submit(const struct sample *sample, k_timeout_t timeout)
 	if (status.boot == 0) {
 		return -EAGAIN;
 	}
-	if (k_msgq_put(&pqmqtt_samples, sample, timeout) < 0) {
+	/* A callback would wait for its own thread to make room. */
+	if (k_msgq_put(&pqmqtt_samples, sample, k_current_get() == &thread ? K_NO_WAIT : timeout) <
+	    0) {
 		return -ENOBUFS;
 	}
 	pqmqtt_crypto_wake();
@@ -501,6 +503,9 @@ int pqmqtt_crypto_flush(k_timeout_t timeout)
 	int ret = 0;
 
 	pqmqtt_crypto_wake();
+	if (k_current_get() == &thread) {
+		return -EDEADLK;
+	}
 	k_mutex_lock(&lock, K_FOREVER);
 	while (ret == 0 && shared.flushed - request < 0) {
 		ret = sys_timepoint_expired(end)

@@ -21,6 +21,8 @@ static const char *name_of(int result)
 		return "EALREADY";
 	case -EBADMSG:
 		return "EBADMSG";
+	case -EDEADLK:
+		return "EDEADLK";
 	case -EINVAL:
 		return "EINVAL";
 	case -EMSGSIZE:
@@ -41,6 +43,7 @@ static const char *name_of(int result)
 static void on_event(const struct pqmqtt_client_event *event, void *user_data)
 {
 	if (event->type == PQMQTT_CLIENT_SESSION) {
+		printk("flush in a callback: %s\n", name_of(pqmqtt_client_flush(K_FOREVER)));
 		k_sem_give(user_data);
 	} else if (event->type == PQMQTT_CLIENT_REFUSED) {
 		printk("refused: %s\n", name_of(event->error));

@@ -111,7 +111,7 @@ uint64_t pqmqtt_client_uptime_us(void);
  * Copies one sample into the queue. PQMQTT_CLIENT_STORED or _REFUSED follows, in the same order.
  *
  * @param due_us When it was due to be read, by pqmqtt_client_uptime_us().
- * @param timeout How long to wait for room in the queue.
+ * @param timeout How long to wait for room in the queue. A callback does not wait.
  *
  * @retval -ENODEV The library is not running.
  * @retval -EAGAIN It is not ready.
@@ -133,6 +133,7 @@ PQC_MUST_CHECK int pqmqtt_client_submit_opaque(const void *data, size_t len, k_t
  * submitted so far, or a full outbox has dropped it.
  *
  * @retval -ENODEV The library is not running.
+ * @retval -EDEADLK A callback called it, and cannot wait. The samples are sent all the same.
  * @retval -ETIMEDOUT Some are still on their way, and will go on.
  */
 int pqmqtt_client_flush(k_timeout_t timeout);
