@@ -8,7 +8,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +25,7 @@ from pqmqtt._store.address import Address
 from pqmqtt._store.database import Database
 from pqmqtt._store.opening import open_database
 from pqmqtt._store.resuming import History, Resuming, histories
+from pqmqtt._store.surviving import Heir, Part, Survivor
 
 _SQLITE_FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm")
 _SKEW_S = 60
@@ -39,6 +40,7 @@ class Report:
 
     database: str = ""
     commands_ended: int = 0
+    samples_kept: int = 0
     aside: Path | None = None
     has_keys: bool = False
     has_logins: bool = False
@@ -92,7 +94,10 @@ def restore(
             _load(backup, site, file)
         with closing(_open_filled(site, file)) as filled:
             _resume(filled, site, backup.made_s, report)
-            if report.survivors is None and not keep_database:
+            if report.survivors is not None:
+                with closing(_surviving_parts(folder, report)) as parts:
+                    report.samples_kept = Heir(filled).take(parts)
+            elif not keep_database:
                 report.forgeable = Resuming(filled).allowing(Mode.PLAIN)
         if present:
             stamp = time.strftime("before-restore-%Y%m%dT%H%M%SZ-", time.gmtime())
@@ -179,6 +184,15 @@ def _salvage_database(folder: Path, site_id: str, report: Report) -> None:
         report.warnings.append(f"Took no devices from the old site, since {error}.")
     if claimed:
         raise _running(old.database)
+
+
+def _surviving_parts(folder: Path, report: Report) -> Generator[Part, None, None]:
+    """A damaged database may be the reason for the restore, so what can be read is enough."""
+    try:
+        with closing(Site(folder).open_database()) as database:
+            yield from Survivor(database).parts()
+    except Error as error:
+        report.warnings.append(f"Took only some of the old site's samples, since {error}.")
 
 
 def _load(backup: Backup, site: Site, file: Path) -> None:

@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--replace",
         action="store_true",
-        help="set the folder's site aside, and keep its newer keys, logins and revocations",
+        help="set the folder's site aside, but keep its samples, keys, logins and revocations",
     )
     parser.add_argument(
         "--keep-database",
@@ -53,7 +53,10 @@ def run(arguments: Namespace) -> None:
             "Check the devices, and send again what they lack."
         )
     if report.survivors is not None:
-        lines.append("Took over its devices, keys and revocations. Later samples stay with it.")
+        lines.append(
+            "Took over its devices, keys and revocations. "
+            f"Its samples that the backup lacked, now kept: {report.samples_kept:,}."
+        )
     elif not kept:
         lines += _WITHOUT_STORE
     if report.forgeable:
