@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from pqmqtt import _remote
+from pqmqtt._errors import Error
 from pqmqtt._protocol import commands, frames
 from pqmqtt._protocol.model import Mode
 from pqmqtt._site import DATABASE, Site
@@ -75,6 +76,15 @@ def test_revoke_takes_unordered_successors_and_names_the_others(rig, cli, site):
     assert "Also revoked key 3 and key 4," in said
     assert "Still" not in said
     assert names(rig.send(fourth, "signed", sample(1))) == ["revoked"]
+
+
+@both
+def test_a_revoked_key_is_not_enrolled_under_another_id(rig):
+    device = rig.enrol()
+    rig.store.revoke("a", 0, 1)
+    device.key_id = 2
+    with pytest.raises(Error, match="revoked key 1"):
+        rig.store.enrol([enrolment(device)], 1, replace=True)
 
 
 def test_a_voucher_exposes_the_key_that_announced_an_unused_one(estate):

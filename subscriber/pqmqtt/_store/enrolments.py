@@ -48,11 +48,20 @@ class Enrolments(Commands):
                         f"{device.name} is already enrolled, with other keys or modes: "
                         "choose another name, or give --replace"
                     )
+                if old and old.revoked_keys:
+                    self._check_none_is_revoked(device)
                 self._enrol(device, old, now_us)
                 self._decide(row := self._id(device.name), now_us)
                 if held or (old and old.kem_key and old.kem_key != device.kem_key):
                     self._start_afresh(row, held, now_us)
                     self._mend_numbers(row, now_us)
+
+    def _check_none_is_revoked(self, device: Enrolment) -> None:
+        query = """SELECT key_id FROM keys
+            WHERE device = ? AND public_key = ? AND revoked_us IS NOT NULL"""
+        for key in device.keys.values():
+            if (key_id := self.db.value(query, (self._id(device.name), key.raw))) is not None:
+                raise Error(f"that is {device.name}'s revoked key {key_id}: make new keys")
 
     def recover(self, device: Enrolment, issued_us: int, restored_us: int) -> bool:
         with self._writing():
