@@ -2,9 +2,11 @@
 
 import random
 import re
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -12,14 +14,17 @@ import pytest
 import pqmqtt
 from pqmqtt._cli import main
 from pqmqtt._errors import Error
-from pqmqtt._protocol import image
+from pqmqtt._events import HealthReported
+from pqmqtt._protocol import body, frames, image
+from pqmqtt._protocol.initiator import Attempt
 from pqmqtt._protocol.model import Mode
+from pqmqtt._protocol.session import Session
 from pqmqtt._publisher import lines
 from pqmqtt._publisher.device import Device
 from pqmqtt._publisher.outbox import Outbox
-from tests.subscriber.rig import SECOND, flip
+from tests.subscriber.rig import SECOND, START, flip
 from tests.support.device import number, sample, tlv
-from tests.support.subscriber import COMMAND, PATIENCE_S, Subscriber
+from tests.support.subscriber import COMMAND, PATIENCE_S, Site, Subscriber
 from tools.mosquitto import free_port
 from tools.paths import ROOT
 
@@ -30,14 +35,15 @@ class Link:
     def __init__(self, rig, folder, seed=0):
         self.rig, self.folder, self.random = rig, folder, random.Random(seed)
         self.noise, self.sent, self._late, self.outbox = 0, [], ([], []), None
+        self.limit, self.said, self.health = 16_384, [], {}
         self.restart()
 
     def restart(self):
         if self.outbox:
             self.outbox.close()
-        self.outbox = Outbox(self.folder / "outbox", "pqmqtt/a")
         provision = image.decode((self.folder / "a.bin").read_bytes())
-        self.device = Device(provision, self.outbox, self.rig.clock)
+        self.outbox = Outbox(self.folder / "outbox", provision)
+        self.device = Device(provision, self.outbox, self.rig.clock, self.said.append)
 
     def add(self, *values):
         self.outbox.add([number(0x40, each) for each in values], self.rig.clock.unix_us())
@@ -54,9 +60,14 @@ class Link:
         for _ in range(seconds):
             self.rig.clock.now += SECOND
             self.sent += (frames := [each.payload for each in self.device.poll()])
+            frames = [each for each in frames if len(each) <= self.limit]
             for frame in self._carry(frames, self._late[0]):
                 self.rig.service.receive("pqmqtt/a/up", frame, 1)
-            answers = [each.payload for each in self.rig.service.commit().downlinks]
+            output = self.rig.service.commit()
+            for event in output.events:
+                if isinstance(event, HealthReported):
+                    self.health = dict(event.fields)
+            answers = [each.payload for each in output.downlinks]
             for frame in self._carry(answers, self._late[1]):
                 self.device.receive(frame)
 
@@ -110,6 +121,94 @@ def test_batches_wait_and_a_backlog_fills_whole_frames(rig, provision, tmp_path)
     assert 16_384 - 40 < max(map(len, link.sent)) <= 16_384
 
 
+@pytest.mark.parametrize("mode", ["signed-sealed", "sign-later"])
+def test_frames_shrink_under_a_size_limit_and_grow_back(rig, provision, tmp_path, mode):
+    provision("a", "--mode", mode)
+    link = Link(rig, tmp_path)
+    link.limit = 4096
+    link.add(*range(1000))
+    link.run(60)
+    assert (link.stored(), link.outbox.backlog) == (list(range(1000)), 0)
+    assert ["smaller ones" in line for line in link.said] == [True]
+    link.limit, link.sent = 16_384, []
+    for _ in range(7):
+        link.run(60)
+        link.add(*range(500))
+    link.run(5)
+    assert max(map(len, link.sent)) > 16_000
+
+
+def test_a_sample_too_large_for_the_broker_is_kept_and_both_ends_hear(rig, provision, tmp_path):
+    provision("a")
+    link = Link(rig, tmp_path)
+    link.limit = 2400
+    link.add(7)
+    link.run(40)
+    assert ["single sample" in line for line in link.said] == [True]
+    assert (link.health[0x0B], link.outbox.backlog) == (max(map(len, link.sent)), 1)
+    link.limit = 4096
+    link.run(15)
+    assert (link.stored(), link.health) == ([7], {0x03: 0})
+
+
+def test_a_highest_boot_that_leaves_too_few_is_not_followed(rig, provision, tmp_path, monkeypatch):
+    provision("a")
+    link = Link(rig, tmp_path)
+    link.add(1)
+    finish = Attempt.finish
+
+    def exaggerate(attempt, message):
+        session, welcome = finish(attempt, message)
+        return session, replace(welcome, highest_boot=2**32 - 1025)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Attempt, "finish", exaggerate)
+        link.run(30)
+    assert ["used up" in line for line in link.said] == [True]
+    link.restart()
+    link.run(5)
+    assert [row.sample.boot for row in rig.store.samples()] == [1024]
+
+
+def test_a_session_counts_only_once_its_own_probe_is_answered(
+    rig, provision, tmp_path, monkeypatch
+):
+    provision("a")
+    link = Link(rig, tmp_path)
+    link.run(5)
+    link.add(1)
+    link.restart()
+    link.run(1)
+    # The frames of a recording would open like this, had the keys repeated.
+    recorded = (
+        body.reply_body(body.Reply(12345, START, START)) + body.receipt_bodies([(1024, 0)])[0]
+    )
+    monkeypatch.setattr(Session, "open", lambda *_: frames.plain(recorded))
+    [probe] = link.device.poll()
+    link.device.receive(probe.payload)
+    assert (link.device.sessions, link.outbox.backlog) == (0, 1)
+
+
+def test_an_outbox_is_bound_to_its_site_and_a_released_one_is_adopted(provision, tmp_path):
+    provision("a")
+    ours, path = image.decode((tmp_path / "a.bin").read_bytes()), tmp_path / "outbox"
+    other = Site(tmp_path / "other" / "site").provision("a", "127.0.0.1")
+    theirs = image.decode(other.read_bytes())
+    Outbox(path, theirs).close()
+    with closing(Outbox(path, ours)) as outbox:
+        outbox.add([number(0x40, 1)], START)
+    for released in False, True:
+        if released:
+            with closing(sqlite3.connect(path)) as database:
+                drop = "ALTER TABLE state DROP COLUMN site_key"
+                database.executescript(f"{drop}; {drop}_name; PRAGMA user_version = 1")
+            Outbox(path, ours).close()
+        with pytest.raises(Error, match="another site, and its 1 samples are kept"):
+            Outbox(path, theirs)
+    with closing(Outbox(path, replace(theirs, site_key_id=ours.site_key_id + 1))) as rotated:
+        assert rotated.backlog == 1
+
+
 @pytest.mark.parametrize(
     ("line", "readings"),
     [
@@ -122,7 +221,7 @@ def test_batches_wait_and_a_backlog_fills_whole_frames(rig, provision, tmp_path)
     ],
 )
 def test_lines(line, readings):
-    assert lines.parse(line.encode()) == readings
+    assert lines.parse(line.encode(), pytest.fail) == readings
 
 
 @pytest.mark.parametrize(
@@ -132,11 +231,10 @@ def test_lines(line, readings):
         "wind=1",
         "0x10=1",
         "voltage=1,5",
-        "voltage=1e3",
+        "voltage=1e",
         "voltage=1 voltage.0=2",
         "opaque=0",
         "voltage.256=1",
-        "voltage=" + "9" * 13 + "0",
         "opaque=" + "00" * 948,
         "#" * 4096,
     ],
@@ -144,7 +242,7 @@ def test_lines(line, readings):
 )
 def test_bad_lines(line):
     with pytest.raises(Error):
-        lines.parse(line.encode())
+        lines.parse(line.encode(), pytest.fail)
 
 
 def test_what_cannot_be_delivered_waits_for_the_next_run(
@@ -172,7 +270,7 @@ def test_bad_images_and_storage_are_one_line(cli, provision, tmp_path):
     path.write_bytes(image.uf2(good))
     assert "damaged" in cli.fails(*command, "--storage", tmp_path / "a.bin")
     assert "of this kind" in cli.fails(*command, "--storage", tmp_path / "site" / "pqmqtt.db")
-    with closing(Outbox(tmp_path / "image.outbox", "pqmqtt/b")):
+    with closing(Outbox(tmp_path / "image.outbox", replace(image.decode(good), name="b"))):
         assert "locked" in cli.fails(*command)
     assert "belongs to pqmqtt/b" in cli.fails(*command)
 

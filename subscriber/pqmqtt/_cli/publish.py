@@ -68,8 +68,8 @@ def run(arguments: Namespace) -> None:
         broker = arguments.broker or Broker(provision.host, provision.port)
         broker = broker.trusting(arguments.broker_ca_file)
         storage = arguments.storage or Path(f"{arguments.image}.outbox")
-        with closing(Outbox(storage, f"{provision.prefix}/{provision.name}")) as outbox:
-            device = Device(provision, outbox, SystemClock())
+        with closing(Outbox(storage, provision)) as outbox:
+            device = Device(provision, outbox, SystemClock(), options.warn)
             source: Lines | Simulated = Simulated(device.settings["interval_ms"] / 1000)
             if not arguments.simulate and arguments.count != 0:
                 source = Lines(sys.stdin.fileno(), options.warn)
@@ -81,7 +81,7 @@ def run(arguments: Namespace) -> None:
             "check the broker and the subscriber, and run this again"
         )
     if source.bad:
-        raise Error(f"bad lines were left out: {source.bad:,}; correct them, and give them again")
+        raise Error(f"lines left out in whole or in part: {source.bad:,}; correct what is missing")
 
 
 def _publish(
@@ -106,7 +106,10 @@ def _publish(
             print(json.dumps({"event": "totals", **fields, "backlog": outbox.backlog}), flush=True)
         shown = totals
         device.flushing = source.ended or accepted >= wanted
-        patience_over = time.monotonic() - progress_at >= arguments.wait_ms / 1000
-        if device.flushing and (not outbox.backlog or patience_over):
+        patience_ms = arguments.wait_ms
+        if not outbox.backlog:
+            # The subscriber shows the last backlog that it heard of.
+            patience_ms = device.settings["timeout_ms"] if device.backlog_told else 0
+        if device.flushing and time.monotonic() - progress_at >= patience_ms / 1000:
             return
         connection.step(None if device.flushing else source.descriptor)

@@ -4,12 +4,13 @@ phase        sends                         leaves
 no session   message 1, at doubling waits  by message 2
 probing      a probe each time-out         by its reply; or after two, to no session
 live         samples, a few frames ahead   by a late receipt or the probe timer, to probing;
+                                           likewise once a backlog that it told of is gone;
                                            by the session's age, to no session
 """
 
 import random
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pqmqtt._crypto import DecapsulationKey, SigningKey
@@ -18,6 +19,7 @@ from pqmqtt._protocol import body, frames, image
 from pqmqtt._protocol.initiator import Attempt
 from pqmqtt._protocol.model import Clock, Mode, PeerError
 from pqmqtt._protocol.session import Session
+from pqmqtt._publisher.gauge import Flight, Gauge
 from pqmqtt._publisher.outbox import Entry, Outbox
 
 PROBES = 2
@@ -25,6 +27,7 @@ PROBES = 2
 _FRAMES_AHEAD = 4
 _DOUBLINGS = 4
 _BACKLOG = 0x03
+_TOO_LARGE = 0x0B
 # The fastest that NTP slews a clock.
 _GROWTH_PPB = 500_000
 # A seal, a frame's header, the sign-later mark and a signature's trailer.
@@ -42,13 +45,22 @@ class Uplink(NamedTuple):
 
 
 class Device:
-    """Set `flushing` to send what waits without waiting for a batch to fill."""
+    """Set `flushing` to send what waits without waiting for a batch to fill.
 
-    def __init__(self, provision: image.Provision, outbox: Outbox, clock: Clock) -> None:
+    `backlog_told` says that the subscriber may have last heard of a backlog.
+    """
+
+    def __init__(
+        self,
+        provision: image.Provision,
+        outbox: Outbox,
+        clock: Clock,
+        complain: Callable[[str], None],
+    ) -> None:
         signing_key, kem_key = provision.signing_key, provision.kem_key
         if not (isinstance(signing_key, SigningKey) and isinstance(kem_key, DecapsulationKey)):
             raise Error("the image holds no keys: provision it without --device-keys")
-        self.flushing = False
+        self.flushing = self.backlog_told = False
         self.sessions = self.delivered = 0
         self.settings = image.DEFAULTS | provision.settings
         self._provision, self._outbox, self._clock = provision, outbox, clock
@@ -59,11 +71,15 @@ class Device:
         self._confirmed = False
         self._attempts = self._unanswered = 0
         self._due_at = self._renew_at = 0
-        # When each unanswered probe left, in Unix time, by its t1.
-        self._probes: dict[int, int] = {}
+        # When each unanswered probe left, in Unix time, and the backlog that it told, by its t1.
+        self._probes: dict[int, tuple[int, int]] = {}
         self._clock_error: tuple[int, int] | None = None
-        self._ahead: deque[tuple[int, int]] = deque()
-        self._sent_id = self._previewed_id = 0
+        self._ahead: deque[Flight] = deque()
+        self._sent_id = self._previewed_id = self._resume_at = 0
+        self._most = frames.MAX_UPLINK - _OVERHEAD - signing_key.parameters.signature_bytes
+        self._gauge = Gauge(self._most, self._timeout_us)
+        self._complain = complain
+        self._said: set[str] = set()
 
     def link_up(self) -> None:
         self._due_at = self._attempts = self._unanswered = 0
@@ -72,8 +88,9 @@ class Device:
         now = self._clock.monotonic_us()
         if self._session and now >= self._renew_at and not self._ahead:
             self._session, self._due_at = None, 0
-        late = not self._unanswered and self._ahead and now >= self._ahead[0][1] + self._timeout_us
-        if now >= self._due_at or (self._session and late):
+        late = self._ahead and now >= self._ahead[0].sent_us + self._timeout_us
+        emptied = self.backlog_told and not self._outbox.backlog
+        if now >= self._due_at or (self._session and not self._unanswered and (late or emptied)):
             yield Uplink(self._make_contact(now))
         if self._session and not self._unanswered and now < self._renew_at:
             yield from self._samples(self._session, now)
@@ -106,46 +123,83 @@ class Device:
         return self._attempt.message
 
     def _probe(self, now: int) -> bytes:
-        self._probes[now] = self._clock.unix_us()
+        self._probes[now] = self._clock.unix_us(), self._outbox.backlog
+        self.backlog_told |= self._outbox.backlog > 0
         error = body.UNKNOWN
         if self._clock_error:
             bound, since = self._clock_error
             error = min(error, bound + (now - since) * _GROWTH_PPB // 10**9 + 1)
         probe = body.Probe(now, self._outbox.boot, error, _GROWTH_PPB, 0)
-        return body.health_body({_BACKLOG: self._outbox.backlog}) + body.probe_body(probe)
+        health = {_BACKLOG: self._outbox.backlog}
+        if self._gauge.stuck:
+            health[_TOO_LARGE] = self._gauge.stuck
+        return body.health_body(health) + body.probe_body(probe)
 
     def _take_welcome(self, message: bytes) -> None:
         if self._attempt and (result := self._attempt.finish(message)):
-            self._session, welcome = result
-            self._outbox.claim_boot(welcome.highest_boot)
+            if not self._outbox.claim_boot(result[1].highest_boot):
+                self._say_once(
+                    "the site says that this device's boot numbers are used up: "
+                    "provision it under a new name"
+                )
+                return
+            self._session = result[0]
             self._attempt, self._confirmed, self._probes = None, False, {}
             self._due_at = self._unanswered = 0
             self._renew_at = self._clock.monotonic_us() + self.settings["session_age_s"] * 10**6
 
     def _take(self, content: body.Body) -> None:
-        if content.receipts:
+        now = self._clock.monotonic_us()
+        # Only the reply to a probe of our own shows that a session is no recording.
+        if content.receipts and self._confirmed:
             self.delivered += self._outbox.free(content.receipts)
             oldest = next(self._outbox.after(0), None)
-            while self._ahead and (oldest is None or oldest.id > self._ahead[0][0]):
-                self._ahead.popleft()
+            while self._ahead and (oldest is None or oldest.id > self._ahead[0].last_id):
+                self._gauge.landed(self._ahead.popleft(), now)
         reply = content.reply
-        if reply is None or (left_us := self._probes.get(reply.t1)) is None:
+        if reply is None or reply.t1 not in self._probes:
             return
-        now, first = self._clock.monotonic_us(), self._clock_error is None
+        left_us, first = self._probes[reply.t1][0], self._clock_error is None
+        self.backlog_told = any(told for t1, (_, told) in self._probes.items() if t1 >= reply.t1)
         # The host keeps its own time. Its error lies between these two, whatever the delays.
         extremes = (reply.t2 - left_us, reply.t3 - self._clock.unix_us())
         self._clock_error = max(map(abs, extremes)), reply.t1
         self._outbox.confirm_boot()
-        self.sessions += not self._confirmed
+        same_session = self._confirmed
+        self.sessions += not same_session
         self._confirmed, self._probes, self._attempts, self._unanswered = True, {}, 0, 0
         # The first bound is worth a probe of its own, since latencies have none until then.
         self._due_at = 0 if first else now + self.settings["probe_interval_s"] * 10**6
         # Receipts come before a reply, so what has none by now is lost.
+        if self._ahead and same_session:
+            self._note_loss(self._ahead[0], now)
         self._ahead.clear()
         self._sent_id = 0
 
+    def _note_loss(self, oldest: Flight, now: int) -> None:
+        was_stuck = self._gauge.stuck
+        self._gauge.lost(oldest, now)
+        if self._gauge.stuck:
+            # The frame may end the connection, which the probe that tells of it needs.
+            self._resume_at = now + self._timeout_us
+            self._due_at = self._due_at if was_stuck else 0
+            self._say_once(
+                "the frame of a single sample gets no receipt, though the subscriber answers: "
+                "raise the broker's limit on a message's size, or see why the subscriber rejects it"
+            )
+        elif self._gauge.room < self._most:
+            self._say_once(
+                "large frames get no receipt, so smaller ones are sent: "
+                "check the broker's limit on a message's size"
+            )
+
+    def _say_once(self, line: str) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            self._complain(line)
+
     def _samples(self, session: Session, now: int) -> Iterator[Uplink]:
-        if now >= self._due_at:
+        if not self._resume_at <= now < self._due_at:
             return
         mode, qos = self._provision.mode, self.settings["qos"]
         mark, trigger = b"", "batch"
@@ -157,17 +211,19 @@ class Device:
                     yield Uplink(session.seal(frames.plain(mark + _join(batch))), qos)
         while len(self._ahead) < _FRAMES_AHEAD and (batch := self._batch(self._sent_id, trigger)):
             self._sent_id = batch[-1].id
-            self._ahead.append((self._sent_id, now))
-            content = mark + _join(batch)
+            content = mark + (samples := _join(batch))
             unsigned = mode in (Mode.SEALED, Mode.PLAIN)
             frame = frames.plain(content) if unsigned else self._sign(content)
-            yield Uplink(session.seal(frame) if mode.needs_session else frame, qos)
+            frame = session.seal(frame) if mode.needs_session else frame
+            self._ahead.append(Flight(self._sent_id, now, len(batch), len(samples), len(frame)))
+            yield Uplink(frame, qos)
 
     def _batch(self, after_id: int, trigger: str) -> list[Entry]:
-        room = frames.MAX_UPLINK - _OVERHEAD - self._signing_key.parameters.signature_bytes
+        room = self._gauge.room
         batch: list[Entry] = []
         for entry in self._outbox.after(after_id):
-            if (room := room - len(entry.tlv)) < 0 or len(batch) == self.settings["batch_max"]:
+            room -= len(entry.tlv)
+            if (batch and room < 0) or len(batch) == self.settings["batch_max"]:
                 return batch
             batch.append(entry)
         if not batch or self.flushing or len(batch) >= self.settings[trigger]:

@@ -1,6 +1,7 @@
 """A line of input as readings, in the form that docs/gateway.md describes."""
 
 import re
+from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from pqmqtt._config import KINDS
@@ -13,15 +14,19 @@ _MOST_BYTES = 950
 _OPAQUE = 0x7F
 _TAGS = {kind.name: tag for tag, kind in KINDS.items()}
 _BYTE = re.compile(r"0x[0-9a-f]+|[0-9]+")
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)")
+_NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:e([-+]?[0-9]+))?")
+_NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)")
+# Any larger exponent gives the same result, since a line has fewer digits than this.
+_MOST_EXPONENT = 10_000
 _EXACT = Context(prec=2 * LONGEST, rounding=ROUND_HALF_UP)
 
 
-def parse(line: bytes) -> bytes:
-    """Empty for a line that holds no reading."""
+def parse(line: bytes, complain: Callable[[str], None]) -> bytes:
+    """Empty for a line that holds no reading. `complain` hears of readings that it leaves out."""
     if len(line) > LONGEST:
         raise Error(f"the line is over {LONGEST} bytes: split it")
     readings: list[bytes] = []
+    failed: list[str] = []
     seen = set()
     for word in re.findall(r"[^ \t]+", line.decode("utf-8-sig", "replace").lower()):
         if word.startswith("#"):
@@ -34,12 +39,18 @@ def parse(line: bytes) -> bytes:
                 raise Error("opaque bytes are not valid: write pairs of hex digits")
             readings.append(body.tlv(_OPAQUE, bytes.fromhex(value)))
             continue
-        if (key := _name(name)) in seen:
+        key = _name(name)
+        if (millionths := _millionths(value)) is None:
+            failed.append(name)
+            continue
+        if key in seen:
             raise Error("a reading is there twice: give each an index, as in voltage.1")
         seen.add(key)
-        readings.append(body.number(*key, _millionths(value)))
+        readings.append(body.number(*key, millionths))
     if len(data := b"".join(readings)) > _MOST_BYTES:
         raise Error(f"the readings are over {_MOST_BYTES} bytes: split them over several lines")
+    if failed:
+        complain(f"left out as nan, infinite or too large: {', '.join(failed)}; check the sensor")
     return data
 
 
@@ -58,9 +69,12 @@ def _name(name: str) -> tuple[int, int]:
     return tag, index
 
 
-def _millionths(text: str) -> int:
-    if _NUMBER.fullmatch(text):
-        value = int(_EXACT.to_integral_value(_EXACT.scaleb(Decimal(text), 6)))
-        if abs(value) < 1 << 63:
-            return value
-    raise Error("a value is not valid: write a decimal number such as -21.5")
+def _millionths(text: str) -> int | None:
+    """None for a number that no sample can hold."""
+    if _NOT_FINITE.fullmatch(text):
+        return None
+    if not (match := _NUMBER.fullmatch(text)):
+        raise Error("a value is not valid: write a decimal number such as -21.5 or 5e-05")
+    exponent = max(-_MOST_EXPONENT, min(int(match[2] or 0), _MOST_EXPONENT))
+    value = _EXACT.to_integral_value(_EXACT.scaleb(Decimal(match[1]), 6 + exponent))
+    return int(value) if value.copy_abs() < 1 << 63 else None

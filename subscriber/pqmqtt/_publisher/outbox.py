@@ -4,6 +4,7 @@ A reading is numbered only under a `boot` that the subscriber has confirmed, so 
 accepted before any session, and a lost file uses no number twice.
 """
 
+import hashlib
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from pqmqtt._errors import Error, StoreUnavailable
 from pqmqtt._protocol import body
+from pqmqtt._protocol.image import Provision
 from pqmqtt._store.database import Layout
 from pqmqtt._store.sqlite import SqliteDatabase
 
@@ -27,12 +29,18 @@ _LAYOUT = Layout(
                 readings BLOB NOT NULL
             )""",
             "CREATE INDEX samples_by_number ON samples (boot, count)",
-        ]
+        ],
+        [
+            "ALTER TABLE state ADD COLUMN site_key_name TEXT",
+            "ALTER TABLE state ADD COLUMN site_key BLOB",
+        ],
     ],
 )
 _SAMPLE = struct.Struct(">IIQ")
 _BOOT_MARGIN = 1024
 _LAST_BOOT = 0xFFFF_FFFF
+# A higher one would soon leave the device no number (docs/protocol.md).
+_HIGHEST_FOLLOWED = 0xFF00_0000
 
 
 class Entry(NamedTuple):
@@ -42,9 +50,9 @@ class Entry(NamedTuple):
 
 
 class Outbox:
-    """`device` is the topic's start and the name. A method that writes syncs before it returns."""
+    """A method that writes syncs before it returns."""
 
-    def __init__(self, path: Path, device: str) -> None:
+    def __init__(self, path: Path, provision: Provision) -> None:
         self.boot = self._count = 0
         self._confirmed = False
         try:
@@ -52,15 +60,33 @@ class Outbox:
             self._run = self._db.sql.execute
             self._run("PRAGMA locking_mode = EXCLUSIVE")
             with self._db.writing():
-                if (state := self._run("SELECT device, boot FROM state").fetchone()) is None:
-                    self._run("INSERT INTO state VALUES (?, ?)", state := (device, 0))
                 self.backlog: int = self._run("SELECT count(*) FROM samples").fetchone()[0]
+                owner = self._claim(provision)
         except StoreUnavailable as error:
             raise Error(f"{error}, or give each publisher its own --storage") from None
-        if state[0] != device:
+        if owner:
             self.close()
-            raise Error(f"{path} belongs to {state[0]}: give each device its own --storage")
-        self._stored_boot: int = state[1]
+            raise Error(
+                f"{path} belongs to {owner}, and its {self.backlog:,} samples are kept and not "
+                "sent: deliver them with that device's image, and give this one its own --storage"
+            )
+
+    def _claim(self, provision: Provision) -> str | None:
+        """Records whose outbox it is, or else says whose. The rule is docs/storage.md's."""
+        device, key = f"{provision.prefix}/{provision.name}", provision.site_key
+        key_name = f"{key.parameters.code}/{provision.site_key_id}" if key else ""
+        digest = hashlib.sha256(key.raw if key else b"").digest()
+        state = self._run("SELECT device, boot, site_key_name, site_key FROM state").fetchone()
+        self._stored_boot: int = state[1] if state else 0
+        if state and state[0] != device:
+            return str(state[0])
+        # A key of another name may be a later one of the same site.
+        if state and self.backlog and state[2] == key_name and state[3] != digest:
+            return f"{device} of another site"
+        self._run("DELETE FROM state")
+        row = device, self._stored_boot, key_name, digest
+        self._run("INSERT INTO state VALUES (?, ?, ?, ?)", row)
+        return None
 
     def close(self) -> None:
         self._db.sql.close()
@@ -72,18 +98,19 @@ class Outbox:
             self._number()
         self.backlog += len(readings)
 
-    def claim_boot(self, highest: int) -> None:
-        """Takes message 2's `highest_boot`, and chooses the `boot` for probes to announce."""
+    def claim_boot(self, highest: int) -> bool:
+        """Chooses the `boot` to announce after message 2's `highest_boot`. False: there is none."""
         if self.boot > highest or (self._confirmed and self.boot == highest):
-            return
+            return True
         stored = self._stored_boot
         boot = stored + 1 if stored >= max(highest, 1) else highest + _BOOT_MARGIN
-        if boot > _LAST_BOOT:
-            raise Error("the device has used its last boot number: provision another name")
+        if boot > _LAST_BOOT or highest > max(stored, _HIGHEST_FOLLOWED):
+            return False
         with self._db.writing():
             self._run("UPDATE state SET boot = ?", (boot,))
         self.boot = self._stored_boot = boot
         self._count, self._confirmed = 0, False
+        return True
 
     def confirm_boot(self) -> None:
         if not self._confirmed:

@@ -42,12 +42,15 @@ class Lines:
                 break
             self._number += 1
             try:
-                if readings := lines.parse(line):
+                if readings := lines.parse(line, self._fault):
                     found.append(readings)
             except Error as error:
-                self.bad += 1
-                self._complain(f"line {self._number}: {error}")
+                self._fault(str(error))
         return found
+
+    def _fault(self, what: str) -> None:
+        self.bad += 1
+        self._complain(f"line {self._number}: {what}")
 
 
 class Simulated:
