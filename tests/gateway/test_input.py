@@ -35,7 +35,7 @@ def test_a_bad_line_is_named_and_left_out_whole(publish):
     bad = [
         b"voltage=1 humidity",
         b"voltage=1,5",
-        b"voltage=1e3",
+        b"voltage=1e",
         b"voltage=",
         b"voltage=9223372036855",
         b"voltage.256=1",

@@ -1,25 +1,27 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Keeps a publisher connected to its broker, through libmosquitto. */
+/* Keeps a publisher connected to its broker. */
 
 #ifndef PQMQTT_POSIX_BROKER_H_
 #define PQMQTT_POSIX_BROKER_H_
 
 #include <poll.h>
 
-#include <pqmqtt/publisher.h>
+#include "mqtt.h"
 
 struct broker {
 	const struct pqmqtt_provision *provision;
 	struct pqmqtt_publisher *publisher;
-	struct mosquitto *client;
-	/* When to connect, or to give up on an attempt. */
+	struct mqtt mqtt;
+	/* When to connect, to give up on an attempt, or to ping. */
 	uint64_t act_at;
 	/* The last thing said about the broker, so that retries do not repeat it. */
 	const char *trouble;
 	unsigned int failures;
 	unsigned int unacknowledged;
 	bool up;
+	/* This connection asks the broker to retain nothing. */
+	bool unretained;
 };
 
 /* Connects, reads and writes as far as that is possible without waiting. */

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -15,34 +16,59 @@ static const char too_much[] = "the readings are over 950 bytes: split them over
 
 _Static_assert(PQMQTT_READINGS_MAX == 950, "the message above names the limit");
 
-bool parse_millionths(const char *text, int64_t *millionths)
+/* Any larger exponent gives the same result, since a line has fewer digits than this. */
+#define EXPONENT_MAX 10000
+
+/* Reads the whole of `text`, which is empty or such as e-05. */
+static bool parse_exponent(const char *text, long *exponent)
+{
+	*exponent = 0;
+	if (*text != 'e' && *text != 'E') {
+		return *text == '\0';
+	}
+
+	const char *digits = text + 1 + (text[1] == '-' || text[1] == '+');
+	const long value = strtol(text + 1, NULL, 10);
+
+	*exponent = value > EXPONENT_MAX    ? EXPONENT_MAX
+		    : value < -EXPONENT_MAX ? -EXPONENT_MAX
+					    : value;
+	return *digits != '\0' && digits[strspn(digits, DIGITS)] == '\0';
+}
+
+int parse_millionths(const char *text, int64_t *millionths)
 {
 	const bool negative = *text == '-';
 	const char *whole = text + (negative || *text == '+');
-	const size_t whole_len = strspn(whole, DIGITS);
+	const long whole_len = (long)strspn(whole, DIGITS);
 	const char *fraction = whole + whole_len + (whole[whole_len] == '.');
-	const size_t fraction_len = strspn(fraction, DIGITS);
+	const long len = whole_len + (long)strspn(fraction, DIGITS);
 	int64_t value = 0;
+	long exponent;
 
-	if (whole_len + fraction_len == 0 || fraction[fraction_len] != '\0') {
-		return false;
+	if (strcasecmp(whole, "nan") == 0 || strcasecmp(whole, "inf") == 0 ||
+	    strcasecmp(whole, "infinity") == 0) {
+		return -ERANGE;
 	}
-	for (size_t i = 0; i < whole_len + PLACES; i++) {
-		const int digit = i < whole_len                  ? whole[i] - '0'
-				  : i - whole_len < fraction_len ? fraction[i - whole_len] - '0'
-								 : 0;
+	if (len == 0 || !parse_exponent(fraction + (len - whole_len), &exponent)) {
+		return -EINVAL;
+	}
 
-		if (__builtin_mul_overflow(value, 10, &value) ||
-		    __builtin_add_overflow(value, digit, &value)) {
-			return false;
+	/* This many digits make the result, and the next one rounds it. */
+	const long kept = whole_len + exponent + PLACES;
+
+	for (long i = 0; i <= kept && (i < len || value != 0); i++) {
+		const int digit = i < whole_len ? whole[i] - '0'
+				  : i < len     ? fraction[i - whole_len] - '0'
+						: 0;
+
+		if (__builtin_mul_overflow(value, i < kept ? 10 : 1, &value) ||
+		    __builtin_add_overflow(value, i < kept ? digit : digit >= 5, &value)) {
+			return -ERANGE;
 		}
 	}
-	if (fraction_len > PLACES &&
-	    __builtin_add_overflow(value, fraction[PLACES] >= '5', &value)) {
-		return false;
-	}
 	*millionths = negative ? -value : value;
-	return true;
+	return 0;
 }
 
 /* A whole number in decimal, or in hex after 0x, up to 255; or -1. */
@@ -85,7 +111,8 @@ static const char *add_opaque(const char *hex, struct pqmqtt_readings *readings)
 	return pqmqtt_readings_add_opaque(readings, bytes, len) == 0 ? NULL : too_much;
 }
 
-static const char *add_reading(char *word, struct pqmqtt_readings *readings)
+static const char *add_reading(char *word, struct pqmqtt_readings *readings,
+			       char failed[LINE_FAILED_SIZE])
 {
 	char *value = word;
 	char *index_text = strsep(&value, "=");
@@ -104,18 +131,27 @@ static const char *add_reading(char *word, struct pqmqtt_readings *readings)
 		return "a name is not known: write temperature, humidity, pressure, voltage or "
 		       "0x40 to 0x5f, perhaps with an index from .0 to .255; or opaque";
 	}
-	if (!parse_millionths(value, &millionths)) {
-		return "a value is not valid: write a decimal number such as -21.5";
-	}
 
-	const int ret = pqmqtt_readings_add(readings, kind, (uint8_t)index, millionths);
+	int ret = parse_millionths(value, &millionths);
+
+	if (ret == -ERANGE) {
+		const size_t len = strlen(failed);
+
+		snprintf(failed + len, LINE_FAILED_SIZE - len, "%s%s%s%s", len > 0 ? ", " : "",
+			 name, index_text != NULL ? "." : "", index_text != NULL ? index_text : "");
+		return NULL;
+	}
+	if (ret != 0) {
+		return "a value is not valid: write a decimal number such as -21.5 or 5e-05";
+	}
+	ret = pqmqtt_readings_add(readings, kind, (uint8_t)index, millionths);
 
 	return ret == 0         ? NULL
 	       : ret == -EEXIST ? "a reading is there twice: give each an index, as in voltage.1"
 				: too_much;
 }
 
-const char *parse_line(char *line, struct pqmqtt_readings *readings)
+const char *parse_line(char *line, struct pqmqtt_readings *readings, char failed[LINE_FAILED_SIZE])
 {
 	static const char byte_order_mark[] = "\xEF\xBB\xBF";
 	const char *error = NULL;
@@ -125,7 +161,7 @@ const char *parse_line(char *line, struct pqmqtt_readings *readings)
 		line += strlen(byte_order_mark);
 	}
 	while (error == NULL && (word = strsep(&line, " \t")) != NULL && *word != '#') {
-		error = *word != '\0' ? add_reading(word, readings) : NULL;
+		error = *word != '\0' ? add_reading(word, readings, failed) : NULL;
 	}
 	return error;
 }

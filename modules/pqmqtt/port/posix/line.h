@@ -7,10 +7,18 @@
 
 #include <pqmqtt/readings.h>
 
-/* Reads a decimal number exactly, rounding beyond six places. False: it is none, or too large. */
-bool parse_millionths(const char *text, int64_t *millionths);
+#define LINE_FAILED_SIZE 200
 
-/* Adds a line's readings, and cuts the line up. Returns NULL, or the cause and the remedy. */
-const char *parse_line(char *line, struct pqmqtt_readings *readings);
+/*
+ * Reads a decimal number exactly, with any exponent, rounding beyond six places. Returns 0, -ERANGE
+ * for nan, an infinity or a number that is too large, or -EINVAL for other text.
+ */
+int parse_millionths(const char *text, int64_t *millionths);
+
+/*
+ * Adds a line's readings, and cuts the line up. Returns NULL, or the cause and the remedy.
+ * Readings that are out of range are left out, and named at the end of the text in `failed`.
+ */
+const char *parse_line(char *line, struct pqmqtt_readings *readings, char failed[LINE_FAILED_SIZE]);
 
 #endif /* PQMQTT_POSIX_LINE_H_ */

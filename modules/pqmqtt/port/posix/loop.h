@@ -7,9 +7,10 @@
 
 #include "options.h"
 #include "report.h"
+#include "storage.h"
 
-/* Runs until all is delivered, or until SIGINT or SIGTERM. Returns the exit status. */
+/* Runs until all is delivered, or until a signal comes. Returns the exit status. */
 int loop_run(struct pqmqtt_publisher *publisher, const struct options *options,
-	     struct report *report);
+	     const struct storage *storage, struct report *report);
 
 #endif /* PQMQTT_POSIX_LOOP_H_ */

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <mosquitto.h>
 #include <psa/crypto.h>
 
 #include <pqmqtt/management.h>
@@ -82,7 +81,11 @@ static int print_public_keys(const struct pqmqtt_provision *provision)
 	ret |= pqc_mlkem_keygen(provision->mlkem, scratch, private_key, provision->mlkem_seed);
 	print_hex("kem_key", scratch, PQC_MLKEM_EK_BYTES(provision->mlkem));
 	pqc_wipe(scratch, sizeof(scratch));
-	return puts("}") >= 0 && fflush(stdout) == 0 && ret == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (puts("}") < 0 || fflush(stdout) != 0 || ferror(stdout)) {
+		say("the keys cannot be printed: check where standard output goes");
+		return EXIT_FAILURE;
+	}
+	return ret == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int publish(const struct options *options, const struct pqmqtt_provision *provision)
@@ -90,6 +93,7 @@ static int publish(const struct options *options, const struct pqmqtt_provision 
 	struct report report = {.json = options->json};
 	struct pqmqtt_platform platform = {.uptime_us = host_uptime_us,
 					   .noise = host_noise,
+					   .health = report_health,
 					   .event = report_event,
 					   .command = report_command,
 					   .context = &report,
@@ -112,6 +116,8 @@ static int publish(const struct options *options, const struct pqmqtt_provision 
 #ifdef PQMQTT_MEASURE
 	measure_configure(&config, &platform, options->signing);
 #endif
+	/* From here on, a signal must leave neither half a storage file nor half a record. */
+	(void)host_signals();
 	if (!storage_open(&storage, options->storage, options->outbox_sectors, &platform)) {
 		return EXIT_FAILURE;
 	}
@@ -121,7 +127,7 @@ static int publish(const struct options *options, const struct pqmqtt_provision 
 	if (ret == 0) {
 		exit_status = options->public_keys
 				      ? print_public_keys(pqmqtt_publisher_provision(publisher))
-				      : loop_run(publisher, options, &report);
+				      : loop_run(publisher, options, &storage, &report);
 		pqmqtt_publisher_close(publisher);
 	} else {
 		say("%s", pqmqtt_publisher_strerror(ret));
@@ -132,18 +138,22 @@ static int publish(const struct options *options, const struct pqmqtt_provision 
 
 int main(int argc, char **argv)
 {
+	if (!host_fill_standard_descriptors()) {
+		say("a standard descriptor is closed, and there is no /dev/null: leave it open");
+		return EXIT_FAILURE;
+	}
+
 	const struct options options = options_parse(argc, argv);
 	struct pqmqtt_provision provision;
 	int exit_status = EXIT_FAILURE;
 
-	if (psa_crypto_init() != PSA_SUCCESS || mosquitto_lib_init() != MOSQ_ERR_SUCCESS) {
-		say("mbedTLS or libmosquitto does not start: install them again");
+	if (psa_crypto_init() != PSA_SUCCESS) {
+		say("mbedTLS does not start: install it again");
 	} else if (load(options.image, &provision)) {
 		exit_status = publish(&options, &provision);
 	}
 	pqc_wipe(image, sizeof(image));
 	pqc_wipe(&provision, sizeof(provision));
-	mosquitto_lib_cleanup();
 	mbedtls_psa_crypto_free();
 	return exit_status;
 }

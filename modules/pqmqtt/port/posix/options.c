@@ -22,7 +22,8 @@ static const char help[] =
 	"  --outbox KIB     the size of a new file's outbox (default 4096)\n"
 	"  --simulate       read a simulated sensor instead, at the provisioned interval\n"
 	"  --count N        stop after N samples; 0 only delivers what is waiting\n"
-	"  --wait SECONDS   when stopping, give up after this long with no progress (default 60)\n"
+	"  --wait SECONDS   when stopping, give up after this long with no progress (default 60);\n"
+	"                   if given, also when a new device has had no session for this long\n"
 	"  --json           print what happens, one JSON object a line\n"
 	"  --public-keys    print the device's public keys, for `pqmqtt enroll`, and stop\n"
 	"  --help           show this\n";
@@ -37,8 +38,8 @@ static uint64_t whole_number(const char *flag, int64_t min, int64_t max)
 {
 	int64_t value;
 
-	if (!parse_millionths(optarg, &value) || value % MILLION != 0 || value / MILLION < min ||
-	    value / MILLION > max) {
+	if (parse_millionths(optarg, &value) != 0 || value % MILLION != 0 ||
+	    value / MILLION < min || value / MILLION > max) {
 		say("%s takes a whole number from %lld to %lld", flag, (long long)min,
 		    (long long)max);
 		exit(2);
@@ -91,6 +92,7 @@ struct options options_parse(int argc, char **argv)
 			break;
 		case 'w':
 			options.wait_us = whole_number("--wait", 1, UINT32_MAX) * US_PER_S;
+			options.wait_given = true;
 			break;
 		case 'j':
 			options.json = true;

@@ -17,6 +17,7 @@ struct options {
 	/* UINT64_MAX: no limit. */
 	uint64_t count;
 	uint64_t wait_us;
+	bool wait_given;
 	bool simulate;
 	bool json;
 	bool public_keys;

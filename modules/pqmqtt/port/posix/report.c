@@ -4,19 +4,20 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "host.h"
 
 #define FIELD(name) ", \"" name "\": %" PRIu32
 
 #define PRINT(report, event, fields, ...)                                                          \
-	do {                                                                                       \
-		if ((report)->json) {                                                              \
-			printf("{\"event\": \"" event "\"" fields "}\n", __VA_ARGS__);             \
-			fflush(stdout);                                                            \
-		}                                                                                  \
-	} while (0)
+	(void)print(report, "{\"event\": \"" event "\"" fields "}\n", __VA_ARGS__)
+
+/* A command's bytes come in one downlink frame, and take two digits each. */
+#define HEX_MAX (2 * 8192)
 
 static void say_once(bool *said, const char *line)
 {
@@ -24,6 +25,38 @@ static void say_once(bool *said, const char *line)
 		say("%s", line);
 	}
 	*said = true;
+}
+
+/* Once a line is lost no other follows, since part of it may be out. */
+__attribute__((format(printf, 2, 3))) static bool print(struct report *report, const char *format,
+							...)
+{
+	char line[HEX_MAX + 64];
+	va_list arguments;
+
+	if (!report->json || report->said_no_output) {
+		return false;
+	}
+	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): a false alarm of clang-tidy 14. */
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	if (!host_write(STDOUT_FILENO, line, strlen(line))) {
+		say_once(&report->said_no_output,
+			 "events are no longer printed: check where standard output goes");
+	}
+	return !report->said_no_output;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): struct pqmqtt_platform gives the type. */
+bool report_health(void *context, enum pqmqtt_health_field field, uint32_t *value)
+{
+	struct report *report = context;
+
+	(void)field;
+	(void)value;
+	report->health_built = true;
+	return false;
 }
 
 void report_event(void *context, const struct pqmqtt_event *event)
@@ -73,24 +106,24 @@ void report_event(void *context, const struct pqmqtt_event *event)
 
 int report_command(void *context, const uint8_t *data, size_t len)
 {
-	const struct report *report = context;
+	struct report *report = context;
+	char hex[HEX_MAX + 1] = "";
 
 	if (!report->json) {
 		return -ENOTSUP;
 	}
-	fputs("{\"event\": \"command\", \"hex\": \"", stdout);
-	for (size_t i = 0; i < len; i++) {
-		printf("%02x", data[i]);
+	for (size_t i = 0; i < len && i < HEX_MAX / 2; i++) {
+		snprintf(hex + 2 * i, 3, "%02x", data[i]);
 	}
-	return puts("\"}") >= 0 && fflush(stdout) == 0 ? 0 : -EIO;
+	return print(report, "{\"event\": \"command\", \"hex\": \"%s\"}\n", hex) ? 0 : -EIO;
 }
 
-void report_stored(const struct report *report, const struct pqmqtt_status *before)
+void report_stored(struct report *report, const struct pqmqtt_status *before)
 {
 	PRINT(report, "stored", FIELD("boot") FIELD("count"), before->boot, before->count);
 }
 
-void report_sent(const struct report *report, const struct pqmqtt_outgoing *frame)
+void report_sent(struct report *report, const struct pqmqtt_outgoing *frame)
 {
 	if (frame->samples > 0) {
 		PRINT(report, "sent",
@@ -100,7 +133,7 @@ void report_sent(const struct report *report, const struct pqmqtt_outgoing *fram
 	}
 }
 
-void report_stopped(const struct report *report, const struct pqmqtt_status *status)
+void report_stopped(struct report *report, const struct pqmqtt_status *status)
 {
 	PRINT(report, "stopped",
 	      FIELD("backlog") FIELD("delivered") FIELD("overflowed") FIELD("sessions")

@@ -53,15 +53,21 @@ static void take_line(struct source *source, size_t len)
 	const size_t used = len < source->text_len ? len + 1 : len;
 	const bool ends_pair = source->after_return && len == 0 && source->text[0] == '\n';
 	const char *error = NULL;
+	char failed[LINE_FAILED_SIZE] = "";
 
 	source->after_return = used > len && source->text[len] == '\r';
 	source->text[len] = '\0';
 	if (!source->skipping) {
-		error = strlen(source->text) != len ? "it is not text: write it in UTF-8"
-						    : parse_line(source->text, &source->readings);
+		error = strlen(source->text) != len
+				? "it is not text: write it in UTF-8"
+				: parse_line(source->text, &source->readings, failed);
 	}
 	if (error != NULL) {
 		refuse_line(source, error);
+	} else if (failed[0] != '\0') {
+		say("line %lu: left out as nan, infinite or too large: %s; check the sensor",
+		    source->line + 1, failed);
+		source->bad_lines++;
 	}
 	source->skipping = false;
 	source->line += !ends_pair;

@@ -135,17 +135,25 @@ bool storage_open(struct storage *storage, const char *path, uint32_t outbox_sec
 		say("%s is not a storage file of this version, or is cut: give --storage another",
 		    path);
 	} else {
-		*storage = (struct storage){
-			{file, STATE_START}, {file, SETTINGS_START}, {file, OUTBOX_START}};
+		*storage =
+			(struct storage){{file, STATE_START},
+					 {file, SETTINGS_START},
+					 {file, OUTBOX_START},
+					 (uint32_t)(facts.st_size - OUTBOX_START) / STORAGE_SECTOR};
 		platform->settings = as_flash(&storage->settings, STORAGE_SETTINGS_SECTORS);
 		platform->state = as_flash(&storage->state, STORAGE_STATE_SECTORS);
-		platform->outbox =
-			as_flash(&storage->outbox,
-				 (uint32_t)(facts.st_size - OUTBOX_START) / STORAGE_SECTOR);
+		platform->outbox = as_flash(&storage->outbox, storage->outbox_sectors);
 		return true;
 	}
 	close(file);
 	return false;
+}
+
+bool storage_is_gone(const struct storage *storage)
+{
+	struct stat facts;
+
+	return fstat(storage->state.file, &facts) == 0 && facts.st_nlink == 0;
 }
 
 void storage_close(struct storage *storage)

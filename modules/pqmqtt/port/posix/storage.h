@@ -20,6 +20,7 @@ struct storage {
 	struct storage_region state;
 	struct storage_region settings;
 	struct storage_region outbox;
+	uint32_t outbox_sectors;
 };
 
 /*
@@ -28,6 +29,9 @@ struct storage {
  */
 bool storage_open(struct storage *storage, const char *path, uint32_t outbox_sectors,
 		  struct pqmqtt_platform *platform);
+
+/* Whether the file has been deleted or replaced, so that no later run would find its samples. */
+bool storage_is_gone(const struct storage *storage);
 
 void storage_close(struct storage *storage);
 
