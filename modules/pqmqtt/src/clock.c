@@ -84,8 +84,9 @@ static void measure_drift(struct pqmqtt_clock *clock, struct pqmqtt_clock_fix fi
 }
 #endif
 
-void pqmqtt_clock_observe(struct pqmqtt_clock *clock, uint64_t t1, uint64_t t2, uint64_t t3,
-			  uint64_t t4)
+/* Not inline: a second copy costs an 8-bit node 600 bytes. */
+__attribute__((noinline)) void pqmqtt_clock_observe(struct pqmqtt_clock *clock, uint64_t t1,
+						    uint64_t t2, uint64_t t3, uint64_t t4)
 {
 	if (t1 > t4 || t4 >= UPTIME_LIMIT || t4 - t1 > UINT32_MAX || t2 < UPTIME_LIMIT || t2 > t3 ||
 	    t3 >= UNIX_LIMIT) {
