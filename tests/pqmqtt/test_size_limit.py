@@ -2,6 +2,8 @@
 
 import pytest
 
+from pqmqtt._cli import main
+from pqmqtt._service import Service
 from tests.pqmqtt.pair import SECOND
 
 BACKLOG = 900
@@ -68,6 +70,17 @@ def test_a_sample_that_cannot_pass_is_reported_at_both_ends_and_kept(make_pair, 
     pair.run(120)
     assert [event["count"] for event in pair.of("sample")] == list(range(10))
     assert len(refused.payload) not in pair.of("health")[-1].values()
+
+
+@brokers
+def test_a_command_gets_through_while_no_sample_can(make_pair, closes):
+    pair = make_pair(managed=True)
+    pair.service = Service(pair.store, pair.site.keyring, clock=pair)
+    pair.start().submit(10)
+    run_behind(pair, 2450, closes, 60)
+    assert main(["send", "a", "--site", str(pair.site.folder), "--text", "hi", "--wait", "0"]) == 0
+    run_behind(pair, 2450, closes, 60)
+    assert (pair.device.commands, pair.device.status.delivered) == ([b"hi"], 0)
 
 
 def test_an_outage_shrinks_nothing(make_pair):
