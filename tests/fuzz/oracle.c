@@ -61,9 +61,13 @@ static uint8_t *line(uint8_t *out, struct block input)
 {
 	struct pqmqtt_readings readings = {.data = out + 1, .size = PQMQTT_READINGS_MAX};
 	char *text = strndup((const char *)input.data, input.len);
+	char failed[LINE_FAILED_SIZE] = "";
 
 	CHECK(text != NULL);
-	out = parse_line(text, &readings) == NULL ? put8(out, 1) + readings.len : out;
+
+	const bool whole = parse_line(text, &readings, failed) == NULL && failed[0] == '\0';
+
+	out = whole ? put8(out, 1) + readings.len : out;
 	free(text);
 	return out;
 }
