@@ -337,7 +337,7 @@ class Service:
     def _watch(self, output: Output, device: Known, frame: Accepted, probe: body.Probe) -> None:
         name, session, now_us = frame.device, frame.session, frame.received_us
         live = self._receiver.live_session(name) == session
-        if session and device.watch.sees_clone(session, probe.t1, now_us, live=live):
+        if session and device.watch.sees_clone(session, probe, frame.body, now_us, live=live):
             output.events.append(events.Cloned(name))
             # The frames are committed, and the boards will soon evict each other again.
             with suppress(StoreUnavailable):

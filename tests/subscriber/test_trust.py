@@ -19,7 +19,7 @@ from tests.subscriber.freeze import FROZEN, thaw_sqlite
 from tests.subscriber.holders import MODES, Estate, status
 from tests.subscriber.rig import SECOND, START, enrolment, names
 from tests.subscriber.stores import execute, query
-from tests.support.device import probe, sample
+from tests.support.device import health, probe, sample
 from tests.support.harness import Harness
 
 both = pytest.mark.usefixtures("database")
@@ -229,6 +229,25 @@ def test_a_late_probe_is_no_second_board(rig, cli, site):
     assert (names(rig.deliver(device, later)), state(cli, site)) == (["cloned"], "cloned")
     rig.store.enrol([enrolment(rig.device(key_id=2))], 1, replace=True)
     assert state(cli, site) == "active"
+
+
+@pytest.mark.parametrize(
+    ("sessions", "cloned"),
+    [
+        pytest.param([(1024, 1), (2048, 1), (3072, 2)], True, id="two boards"),
+        pytest.param([(1024, 1), (2048, 1), (3072, 1)], False, id="erased twice"),
+        pytest.param([(1024, 1), (1024, 2), (1025, 1), (1025, 2)], False, id="renewed"),
+        pytest.param([(2048, None), (3072, 6)], False, id="a reply is lost"),
+    ],
+)
+def test_boards_that_shake_hands_at_once_show_by_their_boots(rig, sessions, cloned):
+    device, events = rig.enrol(), []
+    for boot, made in sessions:
+        rig.deliver(device, device.hello())
+        events += rig.send(device, "sealed", probe(boot=boot))
+        if made:
+            events += rig.send(device, "sealed", health({7: made}) + probe(boot=boot))
+    assert ("cloned" in names(events)) == cloned
 
 
 def test_a_clock_past_2106_gives_one_line(managed, cli, tmp_path, monkeypatch):
