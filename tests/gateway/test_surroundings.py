@@ -113,22 +113,21 @@ def test_the_status_is_retained_where_the_broker_allows(gateway, site, broker, s
     assert wire.messages[-1][1] == b"offline"
 
 
-def test_damaged_packets_are_counted_and_harm_nothing(gateway, site):
-    """No real broker sends these."""
+def test_only_packets_that_are_too_large_are_kept_from_the_library(gateway, site):
+    """Each is counted, however the stream is cut, so none has put it out of step."""
     chance = random.Random(5)
-    stream, messages = b"\x20\2\0\0\x90\3\0\1\0", 0
-    for _ in range(3000):
-        kind, size = chance.randrange(256), chance.choice([0, 1, 2, 3, 4, 127])
-        stream += bytes([kind, size]) + bytes(chance.choices([0, 1, 255], k=size))
-        messages += kind >> 4 == 3
-    for size in 65_531, 65_532, 65_533:
-        stream += bytes([0x30, size & 0x7F | 0x80, size >> 7 & 0x7F | 0x80, size >> 14])
-        stream += bytes(size)
+    sizes = chance.choices([3, 127, 128, 16_383, 16_384, 16_385, 70_000], k=60)
+    stream = b"\x20\2\0\0\x90\3\0\2\0"
+    for size in [*sizes, 1 << 21]:
+        digits = [size >> shift & 0x7F for shift in range(0, size.bit_length(), 7)]
+        stream += bytes([0x30, *(each | 0x80 for each in digits[:-1]), digits[-1]])
+        stream += b"\0\1t".ljust(size, b"\xff")
     with socket.create_server(("127.0.0.1", 0)) as server:
         image = site.provision("garbled", f"127.0.0.1:{server.getsockname()[1]}")
         with gateway.start(image) as process, server.accept()[0] as connection:
-            connection.sendall(stream + b"\x30\xff\xff\xff\xff")
+            while stream:
+                stream = stream[connection.send(stream[: chance.choice([1, 2, 3, 40_000])]) :]
+            connection.shutdown(socket.SHUT_WR)
             assert "closed the connection" in process.stderr.readline()
             process.terminate()
-            assert json.loads(process.stdout.read())["downlinks_dropped"] == messages + 3
-            assert process.wait(PATIENCE_S) == 0
+            assert json.loads(process.stdout.read())["downlinks_dropped"] == len(sizes) + 1

@@ -2,19 +2,24 @@
 
 #include "broker.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
+
+#include <mosquitto.h>
+#include <mqtt_protocol.h>
 
 #include "host.h"
 
 #define DOWNLINK_MAX        8192
-/* Below Mosquitto's own window of 20, beyond which it drops messages at QoS 2. */
+/* Below libmosquitto's own window of 20, beyond which it would queue without a limit. */
 #define UNACKNOWLEDGED_MAX  16
-/* A slow disk can keep the program from the broker for seconds. */
+/* The least that libmosquitto accepts. */
 #define KEEPALIVE_MIN_S     5
 #define RETRY_US            (US_PER_S / 4)
 #define DOUBLINGS_MAX       6
-#define SERVER_UNAVAILABLE  3
 #define SUBSCRIPTION_DENIED 0x80
+#define CLOSE_MS            200
 
 static const char unreachable[] = "cannot be reached: check that it runs, and its address";
 static const char unwelcoming[] =
@@ -34,26 +39,33 @@ static void complain(struct broker *broker, const char *trouble)
 	broker->trouble = trouble;
 }
 
-static uint16_t keepalive(const struct broker *broker)
+static int keepalive(const struct broker *broker)
 {
-	const uint16_t seconds = broker->provision->settings.keepalive_s;
+	const int seconds = broker->provision->settings.keepalive_s;
 
 	return seconds < KEEPALIVE_MIN_S ? KEEPALIVE_MIN_S : seconds;
 }
 
-static void allow_keepalive(struct broker *broker)
+static void destroy_client(struct broker *broker)
 {
-	broker->act_at = host_uptime_us(NULL) + US_PER_S * keepalive(broker);
+	if (broker->client != NULL) {
+		mosquitto_destroy(broker->client);
+		sieve_close(&broker->sieve);
+	}
+	broker->client = NULL;
 }
 
-/* Nothing of one connection is sent again on the next. */
-static void drop(struct broker *broker, const char *trouble)
+/* Each connection has a new client, so that nothing of the last one is sent again. */
+static void drop(struct broker *broker)
 {
+	const bool reached = broker->sieve.reached;
+	const char *trouble = broker->up ? lost : reached ? unwelcoming : unreachable;
+
 	/*
 	 * In MQTT 3.1.1 a broker that retains nothing can only hang up, or refuse the login. So one
 	 * attempt without retained messages follows at once, and only its failure is reported.
 	 */
-	broker->unretained = !broker->unretained && !broker->up && broker->mqtt.reached;
+	broker->unretained = !broker->unretained && !broker->up && reached;
 	broker->act_at = 0;
 	if (!broker->unretained) {
 		const unsigned int doublings =
@@ -61,130 +73,174 @@ static void drop(struct broker *broker, const char *trouble)
 		const uint64_t wait = RETRY_US << doublings;
 		uint8_t jitter = 0;
 
-		complain(broker, trouble);
+		complain(broker, broker->refusal != NULL ? broker->refusal : trouble);
 		(void)host_noise(NULL, &jitter, 1);
 		broker->act_at = host_uptime_us(NULL) + wait / 2 + wait * jitter / 256;
 	}
-	mqtt_close(&broker->mqtt);
+	destroy_client(broker);
+	broker->refusal = NULL;
 	broker->up = false;
 	broker->unacknowledged = 0;
 	pqmqtt_publisher_link(broker->publisher, false);
 }
 
-static void publish_status(struct broker *broker, const char *status)
+static int publish(struct broker *broker, const char *leaf, const void *payload, size_t len,
+		   int qos, bool retain)
 {
 	char topic[PQMQTT_TOPIC_SIZE];
 
-	pqmqtt_topic(topic, broker->provision, "status");
-	mqtt_publish(&broker->mqtt, topic, status, strlen(status), 0, !broker->unretained);
+	pqmqtt_topic(topic, broker->provision, leaf);
+	broker->unacknowledged++;
+	return mosquitto_publish(broker->client, NULL, topic, (int)len, payload, qos, retain);
 }
 
-/* These return NULL, or why the connection must end. */
-static const char *take_connack(struct broker *broker, uint8_t code)
+static int publish_status(struct broker *broker, const char *status)
 {
+	return publish(broker, "status", status, strlen(status), 0, !broker->unretained);
+}
+
+static void on_connect(struct mosquitto *client, void *context, int code)
+{
+	struct broker *broker = context;
 	char topic[PQMQTT_TOPIC_SIZE];
 
+	pqmqtt_topic(topic, broker->provision, "down");
 	if (code != 0) {
-		return code == SERVER_UNAVAILABLE  ? unreachable
-		       : code < SERVER_UNAVAILABLE ? unsuited
-						   : refused;
+		broker->refusal = code == CONNACK_REFUSED_SERVER_UNAVAILABLE  ? unreachable
+				  : code < CONNACK_REFUSED_SERVER_UNAVAILABLE ? unsuited
+									      : refused;
+		return;
 	}
 	/* In this order, the subscription's answer shows that the broker bore the status. */
-	publish_status(broker, "online");
-	pqmqtt_topic(topic, broker->provision, "down");
-	mqtt_subscribe(&broker->mqtt, topic);
-	return NULL;
-}
-
-static const char *take_suback(struct broker *broker, uint8_t granted)
-{
-	if (granted == SUBSCRIPTION_DENIED) {
-		return denied;
+	if (publish_status(broker, "online") != MOSQ_ERR_SUCCESS ||
+	    mosquitto_subscribe(client, NULL, topic, 0) != MOSQ_ERR_SUCCESS) {
+		broker->act_at = 0;
 	}
-	if (broker->trouble != NULL) {
-		say("connected to the broker");
+}
+
+static void on_subscribe(struct mosquitto *client, void *context, int id, int count,
+			 const int *granted)
+{
+	struct broker *broker = context;
+
+	(void)client;
+	(void)id;
+	if (count < 1 || granted[0] == SUBSCRIPTION_DENIED) {
+		broker->refusal = denied;
+		broker->act_at = 0;
+	} else if (!broker->up) {
+		if (broker->trouble != NULL) {
+			say("connected to the broker");
+		}
+		broker->trouble = NULL;
+		broker->failures = 0;
+		broker->up = true;
+		broker->act_at = PQMQTT_NEVER;
+		pqmqtt_publisher_link(broker->publisher, true);
 	}
-	broker->trouble = NULL;
-	broker->failures = 0;
-	broker->up = true;
-	allow_keepalive(broker);
-	pqmqtt_publisher_link(broker->publisher, true);
-	return NULL;
 }
 
-/* The one subscription is at QoS 0, so a message has no identifier, and its topic no news. */
-static void take_message(struct broker *broker, const struct mqtt_packet *packet)
+static void on_publish(struct mosquitto *client, void *context, int id)
 {
-	const size_t start = packet->len < 2 ? 2 : 2U + packet->body[0] * 256U + packet->body[1];
-	const bool fits = start <= packet->len && packet->len - start <= DOWNLINK_MAX;
+	struct broker *broker = context;
 
-	(void)pqmqtt_publisher_receive(broker->publisher, fits ? packet->body + start : NULL,
-				       fits ? packet->len - start : 0, host_uptime_us(NULL));
+	(void)client;
+	(void)id;
+	broker->unacknowledged -= broker->unacknowledged > 0;
 }
 
-static const char *take(struct broker *broker, const struct mqtt_packet *packet)
+static void on_message(struct mosquitto *client, void *context,
+		       const struct mosquitto_message *message)
 {
-	if ((packet->type & 0xF0) == MQTT_PUBLISH) {
-		take_message(broker, packet);
-	} else if (packet->type == MQTT_CONNACK && packet->len == 2 && !broker->up) {
-		return take_connack(broker, packet->body[1]);
-	} else if (packet->type == MQTT_SUBACK && packet->len == 3 && !broker->up) {
-		return take_suback(broker, packet->body[2]);
-	} else if (packet->type == MQTT_PUBREC && packet->len == 2) {
-		mqtt_send(&broker->mqtt, MQTT_PUBREL, packet->body, 2);
-	} else if (packet->type == MQTT_PUBACK || packet->type == MQTT_PUBCOMP) {
-		broker->unacknowledged -= broker->unacknowledged > 0;
+	struct broker *broker = context;
+	const bool fits = message->payloadlen <= DOWNLINK_MAX;
+
+	(void)client;
+	(void)pqmqtt_publisher_receive(broker->publisher, fits ? message->payload : NULL,
+				       fits ? (size_t)message->payloadlen : 0,
+				       host_uptime_us(NULL));
+}
+
+static int start(struct broker *broker)
+{
+	const struct pqmqtt_provision *provision = broker->provision;
+	char text[PQMQTT_TOPIC_SIZE];
+
+	snprintf(text, sizeof(text), "%s/%s", provision->prefix, provision->name);
+	broker->act_at = host_uptime_us(NULL) + US_PER_S * (uint64_t)keepalive(broker);
+	broker->sieve = (struct sieve){.broker = -1, .library = -1};
+	broker->client = mosquitto_new(text, true, broker);
+	if (broker->client == NULL) {
+		return MOSQ_ERR_NOMEM;
 	}
-	return NULL;
+	mosquitto_connect_callback_set(broker->client, on_connect);
+	mosquitto_subscribe_callback_set(broker->client, on_subscribe);
+	mosquitto_publish_callback_set(broker->client, on_publish);
+	mosquitto_message_callback_set(broker->client, on_message);
+	mosquitto_int_option(broker->client, MOSQ_OPT_TCP_NODELAY, 1);
+	pqmqtt_topic(text, provision, "status");
+
+	int ret = mosquitto_will_set(broker->client, text, (int)strlen("offline"), "offline", 0,
+				     !broker->unretained);
+
+	if (ret == MOSQ_ERR_SUCCESS && provision->broker_user[0] != '\0') {
+		ret = mosquitto_username_pw_set(
+			broker->client, provision->broker_user,
+			provision->broker_password[0] != '\0' ? provision->broker_password : NULL);
+	}
+	if (ret == MOSQ_ERR_SUCCESS) {
+		ret = mosquitto_connect_async(broker->client, provision->broker_host,
+					      provision->broker_port, keepalive(broker));
+	}
+	if (ret == MOSQ_ERR_SUCCESS &&
+	    !sieve_open(&broker->sieve, mosquitto_socket(broker->client))) {
+		ret = MOSQ_ERR_ERRNO;
+	}
+	return ret;
 }
 
-static const char *exchange(struct broker *broker)
+static bool has_unread(const struct broker *broker)
 {
-	struct mqtt *mqtt = &broker->mqtt;
-	struct mqtt_packet packet;
-	bool alive = mqtt_receive(mqtt);
+	int bytes = 0;
+
+	return ioctl(mosquitto_socket(broker->client), FIONREAD, &bytes) == 0 && bytes > 0;
+}
+
+static int exchange(struct broker *broker)
+{
 	int ret;
 
-	while ((ret = mqtt_take(mqtt, &packet)) > 0) {
-		const char *trouble = take(broker, &packet);
-
-		if (trouble != NULL) {
-			return trouble;
-		}
+	sieve_receive(&broker->sieve);
+	for (; broker->sieve.dropped > 0; broker->sieve.dropped--) {
+		(void)pqmqtt_publisher_receive(broker->publisher, NULL, 0, host_uptime_us(NULL));
 	}
-	if (host_uptime_us(NULL) >= broker->act_at) {
-		alive &= broker->up && mqtt->heard;
-		mqtt->heard = false;
-		if (alive) {
-			mqtt_send(mqtt, MQTT_PINGREQ, NULL, 0);
-			allow_keepalive(broker);
-		}
+	do {
+		ret = mosquitto_loop_read(broker->client, 1);
+	} while (ret == MOSQ_ERR_SUCCESS && has_unread(broker));
+	if (ret == MOSQ_ERR_SUCCESS && mosquitto_want_write(broker->client)) {
+		ret = mosquitto_loop_write(broker->client, 1);
 	}
-	if (alive && ret == 0 && mqtt_flush(mqtt)) {
-		return NULL;
-	}
-	if (!mqtt->reached && mqtt_try_next(mqtt)) {
-		allow_keepalive(broker);
-		return NULL;
-	}
-	return broker->up ? lost : mqtt->reached ? unwelcoming : unreachable;
+	/* This pings, and closes the socket when a ping goes unanswered for a keep-alive period. */
+	ret = ret != MOSQ_ERR_SUCCESS ? ret : mosquitto_loop_misc(broker->client);
+	sieve_send(&broker->sieve);
+	return ret;
 }
 
 void broker_serve(struct broker *broker)
 {
-	const char *trouble = NULL;
+	if (broker->client == NULL) {
+		if (host_uptime_us(NULL) >= broker->act_at && start(broker) != MOSQ_ERR_SUCCESS) {
+			drop(broker);
+		}
+	} else if (exchange(broker) != MOSQ_ERR_SUCCESS || mosquitto_socket(broker->client) < 0 ||
+		   host_uptime_us(NULL) >= broker->act_at) {
+		drop(broker);
+	}
+}
 
-	if (broker->mqtt.addresses != NULL) {
-		trouble = exchange(broker);
-	} else if (host_uptime_us(NULL) >= broker->act_at) {
-		trouble = mqtt_open(&broker->mqtt, broker->provision) ? NULL : unreachable;
-		mqtt_connect(&broker->mqtt, broker->provision, keepalive(broker),
-			     !broker->unretained);
-		allow_keepalive(broker);
-	}
-	if (trouble != NULL) {
-		drop(broker, trouble);
-	}
+static bool is_sending(const struct broker *broker)
+{
+	return mosquitto_want_write(broker->client) || broker->sieve.up_len > 0;
 }
 
 struct pollfd broker_wait(const struct broker *broker, uint64_t *until)
@@ -192,28 +248,24 @@ struct pollfd broker_wait(const struct broker *broker, uint64_t *until)
 	const uint64_t tick = host_uptime_us(NULL) + US_PER_S / 4;
 
 	*until = broker->act_at < tick ? broker->act_at : tick;
-	if (broker->mqtt.addresses == NULL) {
+	if (broker->client == NULL) {
 		return (struct pollfd){.fd = -1};
 	}
-	return (struct pollfd){.fd = broker->mqtt.socket,
-			       .events = broker->mqtt.out_len > 0 ? POLLIN | POLLOUT : POLLIN};
+	return (struct pollfd){.fd = broker->sieve.broker,
+			       .events = is_sending(broker) ? POLLIN | POLLOUT : POLLIN};
 }
 
 bool broker_has_room(const struct broker *broker)
 {
-	return broker->up && broker->mqtt.out_len == 0 &&
-	       broker->unacknowledged < UNACKNOWLEDGED_MAX;
+	return broker->up && !is_sending(broker) && broker->unacknowledged < UNACKNOWLEDGED_MAX;
 }
 
 bool broker_publish(struct broker *broker, const uint8_t *frame, size_t len, int qos)
 {
-	char topic[PQMQTT_TOPIC_SIZE];
-
-	pqmqtt_topic(topic, broker->provision, "up");
-	mqtt_publish(&broker->mqtt, topic, frame, len, qos, false);
-	broker->unacknowledged += qos > 0;
-	if (!mqtt_flush(&broker->mqtt)) {
-		drop(broker, lost);
+	if (publish(broker, "up", frame, len, qos, false) != MOSQ_ERR_SUCCESS) {
+		drop(broker);
+	} else {
+		sieve_send(&broker->sieve);
 	}
 	return broker->up;
 }
@@ -221,11 +273,14 @@ bool broker_publish(struct broker *broker, const uint8_t *frame, size_t len, int
 void broker_close(struct broker *broker)
 {
 	/* A clean disconnection cancels the last will. */
-	if (broker->up) {
-		publish_status(broker, "offline");
-		mqtt_disconnect(&broker->mqtt);
+	if (broker->up && publish_status(broker, "offline") == MOSQ_ERR_SUCCESS) {
+		mosquitto_disconnect(broker->client);
+		sieve_send(&broker->sieve);
+		/* The broker should close first, since our reset could lose what was sent last. */
+		(void)poll(&(struct pollfd){.fd = broker->sieve.broker, .events = POLLRDHUP}, 1,
+			   CLOSE_MS);
 	}
-	mqtt_close(&broker->mqtt);
+	destroy_client(broker);
 }
 
 void broker_reconnect(struct broker *broker)

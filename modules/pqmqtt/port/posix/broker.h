@@ -1,19 +1,25 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Keeps a publisher connected to its broker. */
+/* Keeps a publisher connected to its broker, through libmosquitto. */
 
 #ifndef PQMQTT_POSIX_BROKER_H_
 #define PQMQTT_POSIX_BROKER_H_
 
 #include <poll.h>
 
-#include "mqtt.h"
+#include <pqmqtt/publisher.h>
+
+#include "sieve.h"
 
 struct broker {
 	const struct pqmqtt_provision *provision;
 	struct pqmqtt_publisher *publisher;
-	struct mqtt mqtt;
-	/* When to connect, to give up on an attempt, or to ping. */
+	struct mosquitto *client;
+	/* Open while there is a client. */
+	struct sieve sieve;
+	/* Why the broker has turned this connection down, or NULL. */
+	const char *refusal;
+	/* When to connect, or to give up on an attempt. */
 	uint64_t act_at;
 	/* The last thing said about the broker, so that retries do not repeat it. */
 	const char *trouble;

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <mosquitto.h>
 #include <psa/crypto.h>
 
 #include <pqmqtt/management.h>
@@ -147,13 +148,14 @@ int main(int argc, char **argv)
 	struct pqmqtt_provision provision;
 	int exit_status = EXIT_FAILURE;
 
-	if (psa_crypto_init() != PSA_SUCCESS) {
-		say("mbedTLS does not start: install it again");
+	if (psa_crypto_init() != PSA_SUCCESS || mosquitto_lib_init() != MOSQ_ERR_SUCCESS) {
+		say("mbedTLS or libmosquitto does not start: install them again");
 	} else if (load(options.image, &provision)) {
 		exit_status = publish(&options, &provision);
 	}
 	pqc_wipe(image, sizeof(image));
 	pqc_wipe(&provision, sizeof(provision));
+	mosquitto_lib_cleanup();
 	mbedtls_psa_crypto_free();
 	return exit_status;
 }
