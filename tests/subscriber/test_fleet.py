@@ -196,6 +196,8 @@ def test_devices_shows_what_the_fleet_reported(cli, site, rig):
     assert shed.endswith("1 (5 dropped)  watchdog reset, flash failures: 2, weak signal: -85 dBm")
     assert "No subscriber" in note
     assert "-85" in cli("devices", "shed", "--site", site)
+    rig.send(device, "sealed", health({0x0B: 2482}))
+    assert "stuck: a frame of 2,482 bytes" in cli("devices", "--site", site)
     assert "not enrolled" in cli.fails("devices", "nobody", "--site", site)
 
 

@@ -76,6 +76,8 @@ def _concerns(device: Record) -> str:
     found += (f"{name.replace('_', ' ')}: {health[name]}" for name in _FAILURES if health.get(name))
     if health.get("rssi_dbm", 0) < _WEAK_DBM:
         found.append(f"weak signal: {health['rssi_dbm']} dBm")
+    if size := health.get("stuck_frame_bytes"):
+        found.append(f"stuck: a frame of {size:,} bytes does not pass, so check the broker's limit")
     if device["missing"]:
         found.append(f"samples missing: {device['missing']:,} (inferred)")
     if device["site_keys"] == "old":

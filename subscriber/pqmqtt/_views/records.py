@@ -34,6 +34,7 @@ _HEALTH = {
     0x08: "entropy_failures",
     0x09: "uptime_s",
     0x0A: "readings_refused",
+    0x0B: "stuck_frame_bytes",
 } | {0x20 + at: f"stack_{thread}" for at, thread in enumerate(_THREADS)}
 _MODES = {int(mode): mode.label for mode in Mode}
 
