@@ -128,7 +128,9 @@ class Ends(ExitStack):
         ]
 
     def gaps(self):
-        return [(row.gap[0:2], row.gap[2:4], row.gap.dropped) for row in self.store.gaps()]
+        """Those that the device reported. A hole that the store infers excuses no loss."""
+        reported = [row.gap for row in self.store.gaps() if not row.inferred]
+        return [(gap[0:2], gap[2:4], gap.dropped) for gap in reported]
 
     def converse(self):
         """Carries frames both ways, at once, until neither end has more to say. Returns events."""
