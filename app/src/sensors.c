@@ -21,16 +21,16 @@ LOG_MODULE_DECLARE(app, CONFIG_APP_LOG_LEVEL);
 		    (DT_PROP(node, kind), DT_PROP(node, channel), ""),                             \
 		    (UTIL_CAT(KIND_, DT_STRING_UPPER_TOKEN(node, channel))))
 
-#define NUMBER_OF(node)        (GET_ARG_N(1, KIND(node)) * 256 + DT_PROP(node, index))
-#define COUNT_IF(node, number) +(NUMBER_OF(node) == (number))
+#define NUMBER_OF(node)       (GET_ARG_N(1, KIND(node)) * 256 + DT_PROP(node, index))
+#define MATCHES(node, number) (NUMBER_OF(node) == (number))
 
 #define CHECK(node)                                                                                \
 	BUILD_ASSERT(IN_RANGE(DT_PROP_OR(node, kind, PQMQTT_USER_FIRST), PQMQTT_USER_FIRST,        \
 			      PQMQTT_USER_LAST) &&                                                 \
 			     DT_PROP(node, index) <= UINT8_MAX,                                    \
 		     DT_NODE_PATH(node) ": a kind is from 0x40 to 0x5f, and an index up to 255");  \
-	BUILD_ASSERT(DT_FOREACH_CHILD_STATUS_OKAY_VARGS(DT_PARENT(node), COUNT_IF,                 \
-							NUMBER_OF(node)) == 1,                     \
+	BUILD_ASSERT(DT_FOREACH_CHILD_STATUS_OKAY_SEP_VARGS(DT_PARENT(node), MATCHES, (+),         \
+							    NUMBER_OF(node)) == 1,                 \
 		     DT_NODE_PATH(node) ": another reading has this kind and index: give each "    \
 					"its own index");
 

@@ -5,7 +5,7 @@ import re
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from decimal import Decimal
 
@@ -15,14 +15,17 @@ import pqmqtt
 from pqmqtt._cli import main
 from pqmqtt._errors import Error
 from pqmqtt._events import HealthReported
+from pqmqtt._mqtt import Broker
 from pqmqtt._protocol import body, frames, image
 from pqmqtt._protocol.initiator import Attempt
-from pqmqtt._protocol.model import Mode
+from pqmqtt._protocol.model import Mode, SystemClock
 from pqmqtt._protocol.session import Session
 from pqmqtt._publisher import lines
 from pqmqtt._publisher.device import Device
+from pqmqtt._publisher.loop import Connection
 from pqmqtt._publisher.outbox import Outbox
 from tests.subscriber.rig import SECOND, START, flip
+from tests.subscriber.watching import eventually
 from tests.support.device import number, sample, tlv
 from tests.support.subscriber import COMMAND, PATIENCE_S, Site, Subscriber
 from tools.mosquitto import free_port
@@ -273,6 +276,28 @@ def test_bad_images_and_storage_are_one_line(cli, provision, tmp_path):
     with closing(Outbox(tmp_path / "image.outbox", replace(image.decode(good), name="b"))):
         assert "locked" in cli.fails(*command)
     assert "belongs to pqmqtt/b" in cli.fails(*command)
+
+
+def test_a_copy_of_the_device_is_named_once(provision, broker, tmp_path):
+    provision("a", "--broker", broker.url)
+    provisioned, said = image.decode((tmp_path / "a.bin").read_bytes()), ([], [])
+    with ExitStack() as stack:
+        copies = []
+        for n, lines_said in enumerate(said):
+            outbox = stack.enter_context(closing(Outbox(tmp_path / f"{n}.outbox", provisioned)))
+            device = Device(provisioned, outbox, SystemClock(), pytest.fail)
+            copy = Connection(Broker.parse(broker.url), provisioned, device, lines_said.append)
+            copies.append(stack.enter_context(closing(copy)))
+
+        def connections_reach(count):
+            for copy in copies:
+                copy.step(None)
+            return broker.log.count("New client connected") >= count
+
+        eventually(lambda: connections_reach(11))
+    for lines_said in said:
+        assert "same client id" in lines_said[-1]
+        assert sum("same client id" in line for line in lines_said) == 1
 
 
 def test_the_documented_example_runs(site, provision, broker, tmp_path):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from pqmqtt._backoff import Backoff, clash
 from pqmqtt._mqtt import Broker, Link, LinkDown
 from pqmqtt._protocol.image import Provision
 from pqmqtt._publisher.device import Device
@@ -29,7 +30,7 @@ class Connection:
         self._up = False
         self._trouble: str | None = None
         self._connect_at = 0.0
-        self._retry_s = _FIRST_RETRY_S
+        self._backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
 
     def step(self, wake_on: int | None) -> None:
         """Waits a moment at most, and less if that descriptor can be read."""
@@ -48,18 +49,21 @@ class Connection:
                 )
         except LinkDown as error:
             self.close()
-            self._connect_at = time.monotonic() + self._retry_s
-            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
-            if self._trouble != str(error):
-                self._trouble = str(error)
-                self._complain(f"{error}; trying again")
+            self._connect_at = time.monotonic() + self._backoff.down()
+            trouble = clash(self._broker) if self._backoff.clashing else str(error)
+            if self._trouble != trouble:
+                self._trouble = trouble
+                self._complain(f"{trouble}; trying again")
 
     def _exchange(self, link: Link, wake_on: int | None) -> None:
         link.keep_alive()
         if link.subscribed and not self._up:
-            self._up, self._trouble, self._retry_s = True, None, _FIRST_RETRY_S
+            self._up = True
+            self._backoff.up()
             self._device.link_up()
         if self._up:
+            if not self._backoff.clashing:
+                self._trouble = None
             for payload, qos in self._device.poll():
                 link.publish(f"{self._stem}/up", payload, qos)
         if message := link.receive(_IDLE_S, wake_on):

@@ -72,11 +72,11 @@ static atomic_t traffic_us;
 static atomic_t rssi;
 
 /* Where the next byte of a write is. */
-struct cursor {
+static struct cursor {
 	const struct link_part *part;
 	size_t offset;
 	uint64_t sent_us;
-};
+} cursor;
 
 static void hear(void)
 {
@@ -108,20 +108,20 @@ static void put(const uint8_t *data, size_t len)
 	}
 }
 
-static void put_piece(struct cursor *cursor, size_t len)
+static void put_piece(size_t len)
 {
 	while (len > 0) {
-		const size_t run = MIN(len, cursor->part->len - cursor->offset);
+		const size_t run = MIN(len, cursor.part->len - cursor.offset);
 
-		put((const uint8_t *)cursor->part->data + cursor->offset, run);
+		put((const uint8_t *)cursor.part->data + cursor.offset, run);
 		len -= run;
-		cursor->offset += run;
-		if (cursor->offset == cursor->part->len) {
-			cursor->part++;
-			cursor->offset = 0;
+		cursor.offset += run;
+		if (cursor.offset == cursor.part->len) {
+			cursor.part++;
+			cursor.offset = 0;
 		}
 	}
-	cursor->sent_us = line_idle_us;
+	cursor.sent_us = line_idle_us;
 }
 
 static void set_rate(uint32_t rate)
@@ -166,7 +166,7 @@ static void hold_line(bool hold)
 }
 
 /* Runs the operation, if one has been started. Returns when the client wants to run again. */
-static uint64_t run(struct cursor *cursor)
+static uint64_t run(void)
 {
 	while (true) {
 		struct esp_action action;
@@ -185,7 +185,7 @@ static uint64_t run(struct cursor *cursor)
 			put((const uint8_t *)action.text, action.len);
 			break;
 		case ESP_WRITE_PIECE:
-			put_piece(cursor, action.len);
+			put_piece(action.len);
 			break;
 		case ESP_SET_RATE:
 			set_rate(action.rate);
@@ -231,7 +231,7 @@ const struct problem *pqmqtt_link_open(const struct pqmqtt_provision *provision)
 	static uint32_t rate_told;
 
 	pqmqtt_esp_open(&esp, provision);
-	(void)run(NULL);
+	(void)run();
 	tend_us = 0;
 	if (esp.trusted && (esp.version != version_told || esp.rate != rate_told)) {
 		version_told = esp.version;
@@ -264,7 +264,7 @@ const struct problem *pqmqtt_link_open(const struct pqmqtt_provision *provision)
 const struct problem *pqmqtt_link_close(bool silent)
 {
 	pqmqtt_esp_close(&esp);
-	(void)run(NULL);
+	(void)run();
 	if (silent) {
 		pqmqtt_esp_distrust(&esp);
 	}
@@ -283,16 +283,16 @@ const struct problem *pqmqtt_link_close(bool silent)
 int pqmqtt_link_write(const struct link_part *parts, size_t count, k_timepoint_t deadline,
 		      uint64_t *sent_us)
 {
-	struct cursor cursor = {.part = parts};
 	size_t left = 0;
 
+	cursor = (struct cursor){.part = parts};
 	for (size_t i = 0; i < count; i++) {
 		left += parts[i].len;
 	}
 	for (size_t len; left > 0; left -= len) {
 		len = MIN(left, ESP_PIECE_MAX);
 		pqmqtt_esp_send(&esp, len);
-		(void)run(&cursor);
+		(void)run();
 		if (esp.result < 0) {
 			return esp.result;
 		}
@@ -318,7 +318,7 @@ int pqmqtt_link_wait(bool listen, int timeout_ms)
 
 		hear();
 		pqmqtt_esp_fetch(&esp, pqmqtt_client_uptime_us());
-		again_us = run(NULL);
+		again_us = run();
 		if (listen && pqmqtt_esp_is_readable(&esp)) {
 			return 1;
 		}
@@ -336,7 +336,7 @@ void pqmqtt_link_idle(void)
 	if (now >= tend_us) {
 		tend_us = now + TEND_US;
 		pqmqtt_esp_tend(&esp, now);
-		(void)run(NULL);
+		(void)run();
 		atomic_set(&rssi, esp.rssi);
 	}
 }
