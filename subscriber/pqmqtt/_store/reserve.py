@@ -1,5 +1,6 @@
 """Room beside a SQLite file for `prune`, which must write its log before it frees anything."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +10,12 @@ BYTES = 6 << 20
 
 
 def keep(database: Path) -> None:
-    """Takes as much of it as the disk has."""
+    """Takes it only if that leaves as much again for samples."""
+    if shutil.disk_usage(database.parent).free >= 2 * BYTES:
+        _take(database)
+
+
+def _take(database: Path) -> None:
     with suppress(OSError), database.with_suffix(".reserve").open("ab") as file:
         file.write(bytes(max(0, BYTES - file.tell())))
 
@@ -23,4 +29,4 @@ def released(database: Path) -> Iterator[None]:
         yield
     finally:
         if kept:
-            keep(database)
+            _take(database)
