@@ -15,15 +15,16 @@ from tools import paths
 from tools.bench.tables import splice
 
 DOCS = paths.ROOT / "docs"
-REPORTS = paths.BUILD / "soak"
+REPORT = paths.BUILD / "soak" / "junit.xml"
 
+# Those with the longest single tests come first, so that no core idles at the end.
 SUITES = {
-    "power": ["tests/faults/test_power.py"],
-    "network": ["tests/faults/test_network.py"],
-    "processes": ["tests/faults/test_processes.py"],
-    "modem": ["tests/vpico"],
-    "fuzz": ["tests/fuzz"],
-    "model": ["tests/model"],
+    "processes": "tests/faults/test_processes.py",
+    "network": "tests/faults/test_network.py",
+    "modem": "tests/vpico",
+    "fuzz": "tests/fuzz",
+    "power": "tests/faults/test_power.py",
+    "model": "tests/model",
 }
 
 
@@ -36,14 +37,16 @@ class Report:
 
     @property
     def table(self) -> str:
-        rows = [(what, f"{count:,}") for what, count in self.counts.items()]
+        rows = [(what, f"{count:,}") for what, count in sorted(self.counts.items())]
         headers = ("what", "count")
         return tabulate(rows, headers, "pipe", disable_numparse=True, colalign=("left", "right"))
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path, suite: str) -> Report:
     report = Report()
     for case in ElementTree.parse(path).iter("testcase"):
+        if not case.attrib["file"].startswith(SUITES[suite]):
+            continue
         tags = {child.tag for child in case}
         if tags & {"failure", "error"}:
             report.outcomes["failed"] += 1
@@ -57,20 +60,19 @@ def read_report(path: Path) -> Report:
     return report
 
 
-def run(suite: str, seed: int) -> Report:
-    path = REPORTS / f"{suite}.xml"
-    path.unlink(missing_ok=True)
-    options = ["-q", "--timeout=0", f"--junitxml={path}", "-o", "junit_family=xunit1"]
+def run(suites: list[str], seed: int) -> bool:
+    """Runs the suites side by side, into REPORT. The modem's scenarios often wait for the clock."""
+    REPORT.unlink(missing_ok=True)
+    workers = (os.cpu_count() or 1) + 2
+    options = ["-v", "--timeout=0", f"--junitxml={REPORT}", "-o", "junit_family=xunit1"]
+    options += [f"--numprocesses={workers}", "--dist=loadgroup", "--no-loadscope-reorder"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", *options, *SUITES[suite]],
+        [sys.executable, "-m", "pytest", *options, *(SUITES[suite] for suite in suites)],
         cwd=paths.ROOT,
         env=os.environ | {"SOAK": "1", "SEED": str(seed)},
         check=False,
     )
-    report = read_report(path) if path.exists() else Report()
-    if done.returncode != 0 and not report.outcomes["failed"]:
-        report.outcomes["failed"] = 1
-    return report
+    return done.returncode == 0
 
 
 def write_docs(suite: str, report: Report) -> None:
@@ -91,9 +93,11 @@ def main() -> int:
     if arguments.seed < 0:
         parser.error("--seed is negative: give 0 or more")
 
-    reports = {suite: run(suite, arguments.seed) for suite in arguments.suites or SUITES}
+    suites = [suite for suite in SUITES if suite in (arguments.suites or SUITES)]
+    passed = run(suites, arguments.seed)
     total: Counter[str] = Counter()
-    for suite, report in reports.items():
+    for suite in suites if REPORT.exists() else []:
+        report = read_report(REPORT, suite)
         total += report.outcomes
         outcomes = ", ".join(f"{count} {outcome}" for outcome, count in report.outcomes.items())
         print(f"\n{suite}: {outcomes}")
@@ -102,7 +106,7 @@ def main() -> int:
         if arguments.docs and report.counts and report.outcomes.keys() == {"passed"}:
             write_docs(suite, report)
     print(f"\n{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
-    return 1 if total["failed"] else 0
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

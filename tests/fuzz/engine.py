@@ -9,6 +9,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from tests.fuzz.recipes import SEEDS
 from tools import hostbuild, paths
 
@@ -118,3 +120,8 @@ def fuzz(program, target, runs):
 def fuzz_once(target):
     """A target's short or long run, which the parity tests share for its corpus."""
     return fuzz(build(f"fuzz_{target}"), target, LONG_RUNS if SOAK else SHORT_RUNS)
+
+
+def sharing(target, parameter):
+    """A test's parameter that keeps it in the process which has that target's run."""
+    return pytest.param(parameter, marks=pytest.mark.xdist_group(target))

@@ -50,7 +50,7 @@ FLAWS = {
 }
 
 
-@pytest.mark.parametrize("target", PARSERS)
+@pytest.mark.parametrize("target", [engine.sharing(target, target) for target in PARSERS])
 def test_fuzzer_finds_nothing(target, record_property):
     outcome = engine.fuzz_once(target)
     assert not outcome.failed, outcome.log

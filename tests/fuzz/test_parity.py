@@ -46,7 +46,9 @@ def test_over_hypothesis_examples(parser, record_property):
     record_property(f"parity, {parser}: hypothesis examples", examples)
 
 
-@pytest.mark.parametrize("parser", PARSERS)
+@pytest.mark.parametrize(
+    "parser", [engine.sharing(target, parser) for parser, (target, _) in PARSERS.items()]
+)
 def test_over_the_corpus_and_its_mutants(parser, record_property):
     target = PARSERS[parser][0]
     # libFuzzer keeps mostly what is rejected, so the seeds are given as much weight as its corpus.

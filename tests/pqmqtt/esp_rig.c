@@ -156,6 +156,21 @@ static void take(char byte)
 	}
 }
 
+/* Without @p text, the bytes are a piece's. */
+static void take_all(const char *text, size_t len)
+{
+	for (size_t i = 0; i < len; i++) {
+		/* Within a piece only the count matters, and the fuzzer sends millions of them. */
+		if (rig.line_rate == rig.modem_rate && rig.lose_sent == 0 && rig.awaited > 1) {
+			const size_t run = (rig.awaited < len - i ? rig.awaited : len - i) - 1;
+
+			rig.awaited -= run;
+			i += run;
+		}
+		take((char)(text != NULL ? text[i] : 'p'));
+	}
+}
+
 int rig_run(void)
 {
 	for (int count = 0; count < ACTIONS_MAX; count++) {
@@ -169,9 +184,7 @@ int rig_run(void)
 			break;
 		case ESP_WRITE:
 		case ESP_WRITE_PIECE:
-			for (size_t i = 0; i < action.len; i++) {
-				take((char)(action.type == ESP_WRITE ? action.text[i] : 'p'));
-			}
+			take_all(action.type == ESP_WRITE ? action.text : NULL, action.len);
 			break;
 		case ESP_SET_RATE:
 			rig.line_rate = action.rate;
