@@ -83,6 +83,7 @@ def main() -> int:
 
     commands: list[list[str | Path]] = [
         ["mypy"],
+        ["lint-imports", "--no-cache"],
         ["ruff", "check"],
         ["ruff", "format", "--check"],
         ["clang-format", "--dry-run", "--Werror", *c_files],

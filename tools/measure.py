@@ -12,7 +12,7 @@ from pqmqtt import _cli
 from pqmqtt._errors import Error
 from pqmqtt._lab import runs, sweep
 from pqmqtt._lab.rigs import Launcher
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import image
 from tools import firmware, hostbuild, paths, vpico
 from tools.mosquitto import Mosquitto, find_tool

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from pqmqtt._crypto import SIGNATURE_SETS, SigningKey
 from pqmqtt._protocol import body, frames
+from pqmqtt._protocol.crypto import SIGNATURE_SETS, SigningKey
 from pqmqtt._protocol.model import Enrolment, Mode
 from pqmqtt._protocol.receiver import Accepted, Evidence
 from pqmqtt._store.address import SQLITE, Address

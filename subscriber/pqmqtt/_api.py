@@ -12,15 +12,16 @@ from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
-from pqmqtt import _events, _runner
-from pqmqtt._config import Kind
 from pqmqtt._errors import Error
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import body
 from pqmqtt._protocol.model import Mode
-from pqmqtt._site import Site
+from pqmqtt._site.config import Kind
+from pqmqtt._site.folder import Site
 from pqmqtt._store import Selection
 from pqmqtt._store.address import Address
+from pqmqtt._subscriber import events
+from pqmqtt._subscriber.runner import for_site
 from pqmqtt._views import records
 
 _log = logging.getLogger("pqmqtt")
@@ -75,13 +76,13 @@ def subscribe(
     where = where.trusting(None if ca_file is None else Path(ca_file))
     end = time.monotonic() + (math.inf if duration is None else duration)
     with (
-        _runner.for_site(opened, where, anonymous=anonymous) as runner,
+        for_site(opened, where, anonymous=anonymous) as runner,
         closing(runner.run(lambda: time.monotonic() >= end)) as outputs,
     ):
         for event in (event for output in outputs for event in output.events):
-            if isinstance(event, _events.Trouble):
+            if isinstance(event, events.Trouble):
                 _log.log(logging.INFO if event.ok else logging.WARNING, "%s", event.message)
-            elif isinstance(event, _events.Stored) and event.delivery.mode is not Mode.PLAIN:
+            elif isinstance(event, events.Stored) and event.delivery.mode is not Mode.PLAIN:
                 yield _sample(
                     event.device, event.sample, event.delivery.signed, opened.config.kinds
                 )

@@ -10,10 +10,10 @@ import tty
 
 import pytest
 
-from pqmqtt import _packets as mqtt
 from pqmqtt._bridge import loop, port
-from pqmqtt._broker import Broker
 from pqmqtt._errors import Error
+from pqmqtt._mqtt import packets as mqtt
+from pqmqtt._mqtt.broker import Broker
 from tests.bridge.board import POLL_MS
 from tests.bridge.running import Bridge
 from tests.subscriber.test_broker_limits import in_front_of, refuses_the_keep_alive

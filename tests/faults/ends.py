@@ -8,11 +8,10 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from pqmqtt import _crypto
-from pqmqtt._protocol import image
+from pqmqtt._protocol import crypto, image
 from pqmqtt._protocol.model import Enrolment, Mode, Randomness
-from pqmqtt._service import Service
 from pqmqtt._store.sql import SqlStore
+from pqmqtt._subscriber.service import Service
 from tests.support.harness import Harness
 
 NAME = "logger"
@@ -33,8 +32,8 @@ class Ends(ExitStack):
         random,
         *,
         mode=Mode.SIGNED_SEALED,
-        signature=_crypto.ML_DSA_44,
-        kem=_crypto.ML_KEM_768,
+        signature=crypto.ML_DSA_44,
+        kem=crypto.ML_KEM_768,
         hybrid=False,
         settings=None,
         **board,
@@ -42,9 +41,9 @@ class Ends(ExitStack):
         super().__init__()
         self.now = self._booted_at = 0
         self._random = random
-        self._site_key = _crypto.DecapsulationKey(kem, random.randbytes(64))
+        self._site_key = crypto.DecapsulationKey(kem, random.randbytes(64))
         own, self.neighbours_key, site = (
-            _crypto.SigningKey(signature, random.randbytes(32)) for _ in range(3)
+            crypto.SigningKey(signature, random.randbytes(32)) for _ in range(3)
         )
         self.provision = image.Provision(
             name=NAME,
@@ -54,7 +53,7 @@ class Ends(ExitStack):
             seed=random.randbytes(32),
             signing_key=own,
             key_id=1,
-            kem_key=_crypto.DecapsulationKey(kem, random.randbytes(64)),
+            kem_key=crypto.DecapsulationKey(kem, random.randbytes(64)),
             site_kem_key=self._site_key.public,
             site_key=site.public,
             site_key_id=1,

@@ -14,10 +14,11 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from pqmqtt import _crypto, _events
 from pqmqtt._errors import StoreUnavailable
+from pqmqtt._protocol import crypto
 from pqmqtt._protocol.model import Mode
 from pqmqtt._store import Outcome
+from pqmqtt._subscriber import events
 from tests.faults.ends import SECOND, TOPIC, Ends
 from tests.faults.forger import SEALED, Forger
 from tests.faults.ledger import Ledger
@@ -76,7 +77,7 @@ WEATHERS = [
 
 def choose_ends(seed, random, program):
     """Any ten seeds in a row cover the five modes, with and without X25519."""
-    signature = random.choice([*_crypto.SIGNATURE_SETS.values()] + [_crypto.ML_DSA_44] * 5)
+    signature = random.choice([*crypto.SIGNATURE_SETS.values()] + [crypto.ML_DSA_44] * 5)
     burst = random.choice([1, 1, 4, 12, 30])
     settings = {
         "batch": burst * random.choice([1, 1, 2, 5]),
@@ -93,7 +94,7 @@ def choose_ends(seed, random, program):
         mode=Mode(seed % 5),
         hybrid=seed % 2 == 1,
         signature=signature,
-        kem=random.choice([*_crypto.KEM_SETS.values(), _crypto.ML_KEM_768]),
+        kem=random.choice([*crypto.KEM_SETS.values(), crypto.ML_KEM_768]),
         settings=settings,
         signing=random.choice(SIGNING),
         uplink_size=random.choice([None, 16_384]),
@@ -242,7 +243,7 @@ class Run:
                 output = ends.service.commit()
                 kinds = {type(event) for event in output.events}
                 require(
-                    kinds <= {_events.Rejected, _events.Suppressed}
+                    kinds <= {events.Rejected, events.Suppressed}
                     and output.rejections.total() == 1
                     and not output.downlinks,
                     f"a {'forgery' if forged else 'replay'} was accepted by the subscriber",
@@ -267,19 +268,19 @@ class Run:
     def _commit(self):
         output = self._ends.service.commit()
         for event in output.events:
-            if isinstance(event, _events.Stored):
+            if isinstance(event, events.Stored):
                 name, readings = event.sample[:2], event.sample.data[16:]
                 self._ledger.store(name, readings, signed=event.delivery.signed)
-            elif isinstance(event, _events.SeenAgain):
+            elif isinstance(event, events.SeenAgain):
                 name = event.sample[:2]
                 require(event.outcome is not Outcome.CONFLICT, f"a sample changed: {name}")
                 if event.outcome is Outcome.ATTESTED:
                     self._ledger.attest(name)
                 else:
                     self.counts["duplicates recognised"] += 1
-            elif isinstance(event, _events.GapReported):
+            elif isinstance(event, events.GapReported):
                 self._ledger.report((event.gap[0:2], event.gap[2:4], event.gap.dropped))
-            elif isinstance(event, _events.Confirmed):
+            elif isinstance(event, events.Confirmed):
                 self.counts["sessions"] += 1
         for _, payload in output.downlinks:
             if payload[0] == SEALED:

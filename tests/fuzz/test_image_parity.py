@@ -7,12 +7,11 @@ from decimal import Decimal
 import pytest
 from hypothesis import strategies as st
 
-from pqmqtt import _crypto
 from pqmqtt._cli import main
 from pqmqtt._errors import Error
-from pqmqtt._protocol import image
+from pqmqtt._protocol import crypto, image
 from pqmqtt._protocol.model import Mode
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from tests.fuzz import engine, oracle
 from tests.fuzz.strategies import explore
 from tests.support.device import read_image, tlv, tlvs
@@ -51,8 +50,8 @@ def c():
 
 @pytest.fixture(scope="module")
 def device():
-    signing = _crypto.SigningKey(_crypto.ML_DSA_44, bytes(32))
-    kem = _crypto.DecapsulationKey(_crypto.ML_KEM_768, bytes(64))
+    signing = crypto.SigningKey(crypto.ML_DSA_44, bytes(32))
+    kem = crypto.DecapsulationKey(crypto.ML_KEM_768, bytes(64))
     return image.Provision(
         name="a",
         prefix="p",
@@ -99,9 +98,7 @@ def test_both_sides_have_the_same_limits(c, device):
 
 
 def test_keys_that_the_device_is_to_make(c, device):
-    written = image.encode(
-        replace(device, signing_key=_crypto.ML_DSA_44, kem_key=_crypto.ML_KEM_768)
-    )
+    written = image.encode(replace(device, signing_key=crypto.ML_DSA_44, kem_key=crypto.ML_KEM_768))
     assert dict(tlvs(c.ask(written))) == as_c_reads(read_image(written))
 
 
@@ -149,8 +146,8 @@ commands = st.tuples(
             "--broker-user": _words,
             "--mode": _mode_names,
             "--modes": st.lists(_mode_names, min_size=1).map(",".join),
-            "--signature": st.sampled_from(list(_crypto.SIGNATURE_SETS)),
-            "--kem": st.sampled_from(list(_crypto.KEM_SETS)),
+            "--signature": st.sampled_from(list(crypto.SIGNATURE_SETS)),
+            "--kem": st.sampled_from(list(crypto.KEM_SETS)),
             **dict.fromkeys(_NUMBER_OPTIONS, _numbers),
         },
     ),

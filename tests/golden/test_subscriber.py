@@ -6,8 +6,7 @@ import pytest
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PublicKey
 
-from pqmqtt import _crypto
-from pqmqtt._protocol import body, frames, handshake
+from pqmqtt._protocol import body, crypto, frames, handshake
 from pqmqtt._protocol.model import Enrolment, Mode, PeerError, Randomness
 from tests.golden import make
 
@@ -43,16 +42,16 @@ def test_frames_are_accepted_and_rejected():
 def test_conversation(file):
     golden = make.read(file)
     signature, kem = CONVERSATIONS[file]
-    kem = _crypto.KEM_SETS[kem]
-    key = _crypto.VerifyingKey(_crypto.SIGNATURE_SETS[signature], golden["device_public_key"])
+    kem = crypto.KEM_SETS[kem]
+    key = crypto.VerifyingKey(crypto.SIGNATURE_SETS[signature], golden["device_public_key"])
     device = Enrolment(
         make.NAME.decode(),
         frozenset(Mode),
         {make.KEY_ID: key},
-        _crypto.DecapsulationKey(kem, golden["device_mlkem_seed"]).public,
+        crypto.DecapsulationKey(kem, golden["device_mlkem_seed"]).public,
         hybrid="hybrid" in file,
     )
-    site_key = _crypto.DecapsulationKey(kem, golden["site_mlkem_seed"])
+    site_key = crypto.DecapsulationKey(kem, golden["site_mlkem_seed"])
     coins = iter((golden["m_E"], golden["m_D"]))
     randomness = Randomness(
         token=lambda _: golden["x_S_secret"],

@@ -12,8 +12,8 @@ from fractions import Fraction
 from pqmqtt._lab import rigs, sweep
 from pqmqtt._lab.driver import Driver
 from pqmqtt._lab.observer import LabStore, Observer
-from pqmqtt._mqtt import Broker
-from pqmqtt._site import Site
+from pqmqtt._mqtt.link import Broker
+from pqmqtt._site.folder import Site
 from tests.support.device import tlv
 from tests.support.harness import Harness
 from tools import hostbuild

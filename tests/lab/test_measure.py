@@ -14,7 +14,7 @@ from pqmqtt._cli import main
 from pqmqtt._lab import driver, runs
 from pqmqtt._lab.observer import Observer
 from pqmqtt._lab.proxy import HOST, Proxy
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from tools import hostbuild, measure, paths
 from tools.mosquitto import Mosquitto
 

@@ -7,7 +7,7 @@ import pytest
 from pqmqtt._lab import rigs
 from pqmqtt._lab.driver import Silent
 from pqmqtt._lab.runs import STAGES, Cell
-from pqmqtt._service import Service
+from pqmqtt._subscriber.service import Service
 from tests.lab.simulation import EPOCH_US, UP, Simulation
 
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The subscriber: table.py, receiver.py and _service.py of subscriber/pqmqtt. */
+/* The subscriber: _protocol/{session_table,receiver}.py and _subscriber/service.py. */
 
 /* In RAM: a bit for each pending session, the live one, and the one that it replaced. */
 byte pending, live, replaced;

@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 
 from pqmqtt._cli import main
-from pqmqtt._service import Service
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
+from pqmqtt._subscriber.service import Service
 from pqmqtt._views import records
 from tests.support.device import number
 from tests.support.harness import Harness

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import pytest
 from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
 
-from pqmqtt import _crypto
-from pqmqtt._protocol import frames
+from pqmqtt._protocol import crypto, frames
 from tests.golden import make
 from tests.support.device import read_image, tlv, tlvs
 from tests.support.harness import PowerCut
@@ -37,7 +36,7 @@ class Site:
 
     def __init__(self, pair, signature="ML-DSA-44"):
         self.pair, self.device = pair, pair.device
-        self.set = _crypto.SIGNATURE_SETS[signature]
+        self.set = crypto.SIGNATURE_SETS[signature]
         self.key_id, self.key = pair.site.signing_key(self.set)
 
     @property
@@ -230,7 +229,7 @@ def test_new_keys_are_signed_by_both_and_used_only_after_the_receipt(make_pair, 
     new_key = by_old.body[6 : 6 + site.set.public_bytes]
     assert (by_old.key_id, by_new.key_id, by_old.body) == (1, 2, by_new.body)
     for frame, key in ((by_old, old_key), (by_new, new_key)):
-        verifier = _crypto.VerifyingKey(site.set, key)
+        verifier = crypto.VerifyingKey(site.set, key)
         assert verifier.verifies(frame.signature, frame.message, b"pqmqtt/1/up/a")
 
     pair.up.clear()

@@ -3,7 +3,7 @@
 import pytest
 
 from pqmqtt._cli import main
-from pqmqtt._service import Service
+from pqmqtt._subscriber.service import Service
 from tests.pqmqtt.pair import SECOND
 
 BACKLOG = 900

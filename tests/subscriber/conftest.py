@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from pqmqtt._cli import main
-from pqmqtt._site import CONFIG, DATABASE, Site
+from pqmqtt._site.folder import CONFIG, DATABASE, Site
 from tests.subscriber.managed import Managed
 from tests.subscriber.rig import Rig
 from tests.support.device import Device

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from pqmqtt._cli import main
 from pqmqtt._protocol import commands
-from pqmqtt._site import DATABASE, Site
+from pqmqtt._site.folder import DATABASE, Site
 from pqmqtt._store import schema
 from pqmqtt._store.address import Address
 from tests.subscriber.announcing import announce, new_keys

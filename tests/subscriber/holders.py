@@ -5,12 +5,12 @@ import sqlite3
 import struct
 from contextlib import closing
 
-from pqmqtt._keyring import Keyring
 from pqmqtt._protocol import rotation
 from pqmqtt._protocol.model import Mode, SiteKeys
-from pqmqtt._recovery import Recovery
-from pqmqtt._service import Service
+from pqmqtt._site.keyring import Keyring
+from pqmqtt._site.recovery import Recovery
 from pqmqtt._store.resuming import Resuming, histories
+from pqmqtt._subscriber.service import Service
 from tests.subscriber.announcing import announce, new_keys
 from tests.subscriber.rig import SECOND, Rig, enrolment, names
 from tests.support.device import Device, probe, sample, tlv, tlvs

@@ -1,8 +1,7 @@
 """The C publisher with management, against a service that holds the site's whole keyring."""
 
-from pqmqtt import _remote
 from pqmqtt._cli import main
-from pqmqtt._service import Service
+from pqmqtt._subscriber.service import Service
 from pqmqtt._views import records
 from tests.pqmqtt.pair import SECOND, Pair
 from tests.support.harness import PowerCut
@@ -23,7 +22,7 @@ class Managed(Pair):
         return main([*map(str, arguments), "--site", str(self.site.folder)])
 
     def queue(self, command):
-        return _remote.queue(self.site, self.store, ["a"], command)[0]
+        return commands.queue(self.site, self.store, ["a"], command)[0]
 
     def state(self, command_id):
         return self.store.command(command_id).state

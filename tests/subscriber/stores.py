@@ -2,7 +2,7 @@
 
 from contextlib import closing, contextmanager
 
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store.database import Dialect
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from pqmqtt import _backup
+from pqmqtt._backup.archive import Backup
 from pqmqtt._errors import Error
-from pqmqtt._site import DATABASE, Site
+from pqmqtt._site.folder import DATABASE, Site
 from pqmqtt._store import schema, transfer
 from tests.subscriber.stores import query
 from tests.support.device import sample
@@ -149,7 +149,7 @@ def test_damage_is_refused_or_harmless(backup):
     def read(data):
         backup.write_bytes(data)
         with backup.open("rb") as file:
-            found = _backup.Backup(backup, file)
+            found = Backup(backup, file)
             return found.made_s, found.files, {k: list(v) for k, v in found.dumps().items()}
 
     good = read(whole := backup.read_bytes())

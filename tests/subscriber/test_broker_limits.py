@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from pqmqtt._backoff import Backoff
-from pqmqtt._mqtt import Broker, Link
-from pqmqtt._site import Site
+from pqmqtt._mqtt.backoff import Backoff
+from pqmqtt._mqtt.link import Broker, Link
+from pqmqtt._site.folder import Site
 from tests.subscriber.test_republish import TOPICS, Consumer
 from tests.subscriber.test_surroundings import after
 from tests.subscriber.watching import eventually
@@ -93,7 +93,9 @@ def test_publishing_and_republishing_need_no_retained_messages(site, provision, 
 
 
 def test_an_unretained_online_is_repeated_for_latecomers(site, broker):
-    command = after("from pqmqtt import _mqtt; _mqtt.Link.__init__.__kwdefaults__['keepalive_s']=2")
+    command = after(
+        "from pqmqtt._mqtt.link import Link; Link.__init__.__kwdefaults__['keepalive_s']=2"
+    )
     with (
         Mosquitto(extra=["retain_available false"]) as second,
         Subscriber(site, broker, "--republish", second.url, command=command) as subscriber,
@@ -113,7 +115,7 @@ def test_a_broker_that_ignores_qos_2(site, broker, provision):
             asked.append(levels(body))
         return kind != SUBSCRIBE or 2 not in levels(body)
 
-    command = after("from pqmqtt import _mqtt; _mqtt._QOS_2_PATIENCE_S = 0.1")
+    command = after("from pqmqtt._mqtt import link; link._QOS_2_PATIENCE_S = 0.1")
     with (
         in_front_of(broker, passes) as url,
         Subscriber(site, url, command=command) as subscriber,

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from pqmqtt._shares import SHARES, share_of
+from pqmqtt._protocol.shares import SHARES, share_of
 from tests.subscriber.stores import query
 from tests.support.device import read_image, sample
 from tests.support.relay import Relay
@@ -41,8 +41,9 @@ def start(site, database):
     def run(broker, **constants):
         script = f"""if True:
             import sys
-            from pqmqtt import _cli, _cluster
-            vars(_cluster).update({ {"RENEW_S": 0.1} | constants })
+            from pqmqtt import _cli
+            from pqmqtt._subscriber import cluster
+            vars(cluster).update({ {"RENEW_S": 0.1} | constants })
             sys.exit(_cli.main())"""
         command = (sys.executable, "-c", script)
         return stack.enter_context(Subscriber(site, broker, command=command))

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from pqmqtt import _remote
 from pqmqtt._cli import main
+from pqmqtt._fleet import remote
 from pqmqtt._protocol import commands
 from pqmqtt._protocol.model import Mode
-from pqmqtt._site import DATABASE, Site
+from pqmqtt._site.folder import DATABASE, Site
 from tests.subscriber.stores import execute, locked, query
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -118,21 +118,21 @@ def test_a_wifi_password_leaves_no_trace(managed, tmp_path, capsys, reachable, o
 def test_send_waits_for_the_outcome(managed):
     pair = managed()
     command = commands.change(qos=0)
-    result = _remote.send(pair.site, pair.store, "a", command, 100, pause=pair.run)
-    assert (result.state, _remote.explain(pair.store, result)) == ("done", "done")
+    result = remote.send(pair.site, pair.store, "a", command, 100, pause=pair.run)
+    assert (result.state, remote.explain(pair.store, result)) == ("done", "done")
 
 
 def test_send_says_why_nothing_happens(managed, cli, provision, site):
     provision("b")
     assert main(["send", "b", "--site", str(site), "--qos", "0"]) == 1
     with Site(site).open_store() as store:
-        assert "no subscriber is running" in _remote.explain(store, store.command(1))
+        assert "no subscriber is running" in remote.explain(store, store.command(1))
         store.claim()
-        assert "never been heard" in _remote.explain(store, store.command(1))
+        assert "never been heard" in remote.explain(store, store.command(1))
     pair = managed()
     pair.store.claim()
-    result = _remote.send(pair.site, pair.store, "a", commands.rotate(), 0)
-    assert "has not answered" in _remote.explain(pair.store, result)
+    result = remote.send(pair.site, pair.store, "a", commands.rotate(), 0)
+    assert "has not answered" in remote.explain(pair.store, result)
 
 
 def test_cancelling_frees_the_queue(managed):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store.feed import BATCH, MOST_READINGS, Feed
 from tests.support.device import number, sample, tlv
 

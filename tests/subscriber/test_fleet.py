@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from pqmqtt._errors import StoreUnavailable
-from pqmqtt._keyfiles import public_pem
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
+from pqmqtt._site.keyfiles import public_pem
 from pqmqtt._store.sql import SqlStore
 from tests.subscriber.rig import START, enrolment, names
 from tests.support.device import gap, health, read_image, sample

@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from pqmqtt import _floods
-from pqmqtt._floods import SHOWN_BURST, SUMMARY_EVERY_US, Lobby, RejectionLog
 from pqmqtt._protocol.model import Reason
-from pqmqtt._service import HANDSHAKES_AT_ONCE
+from pqmqtt._subscriber import floods
+from pqmqtt._subscriber.floods import SHOWN_BURST, SUMMARY_EVERY_US, Lobby, RejectionLog
+from pqmqtt._subscriber.service import HANDSHAKES_AT_ONCE
 from tests.subscriber.rig import flip, names
 from tests.support.device import probe, sample
 
@@ -38,7 +38,7 @@ def test_many_devices_together_cannot_fill_the_log():
     log = RejectionLog()
     shown = sum(log.shows(f"d{n % 50}", Reason.BAD_SEAL, 0) for n in range(20_000))
     summary = log.summary(0)
-    assert shown == _floods.SHOWN_BURST_IN_ALL == 20_000 - summary.reasons[Reason.BAD_SEAL]
+    assert shown == floods.SHOWN_BURST_IN_ALL == 20_000 - summary.reasons[Reason.BAD_SEAL]
     assert len(summary.devices) == 10
 
 
@@ -117,7 +117,7 @@ def test_one_devices_first_messages_delay_no_other_handshake(rig, forged, monkey
 
 
 def test_the_lobby_keeps_each_devices_place_and_newest_message(monkeypatch):
-    monkeypatch.setattr(_floods, "WAITING_BYTES", 4)
+    monkeypatch.setattr(floods, "WAITING_BYTES", 4)
     lobby = Lobby()
     arrivals = [("a", b"11"), ("b", b"2"), ("a", b"3"), ("c", b"44"), ("d", b"5")]
     assert [lobby.enter(*each) for each in arrivals] == [True, True, False, True, False]

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 
 # Runs a command once for each signal and each call of os.fsync, and there signals it, twice.
 SWEEP = """

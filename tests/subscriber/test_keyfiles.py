@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives.asymmetric import ec, mldsa, mlkem
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pqmqtt import _keyfiles
-from pqmqtt._crypto import KEM_SETS, ML_DSA_44, ML_KEM_768, SIGNATURE_SETS
 from pqmqtt._errors import Error
+from pqmqtt._protocol.crypto import KEM_SETS, ML_DSA_44, ML_KEM_768, SIGNATURE_SETS
+from pqmqtt._site import keyfiles
 
 
 def public(key, encoding=forms.Encoding.PEM):
@@ -74,7 +74,7 @@ REFUSED = {
     "hex-cut": (RAW.hex()[:-1], "cut"),
     "kem": (public(KEM), "holds an ML-KEM-768 key, and an ML-DSA key is needed"),
     "null-der": (WITH_NULL, "ML-DSA-44 key whose algorithm has a NULL parameter"),
-    "null-pem": (_keyfiles._pem("PUBLIC KEY", WITH_NULL), "a NULL parameter"),
+    "null-pem": (keyfiles._pem("PUBLIC KEY", WITH_NULL), "a NULL parameter"),
     "other-parameter": (WITH_NULL.replace(b"\x05\0", b"\x04\0", 1).hex(), "has a parameter"),
     "curve": (public(CURVE), "wrong algorithm"),
     "two": (public(KEY) + public(mldsa.MLDSA65PrivateKey.generate()), "2 different"),
@@ -89,7 +89,7 @@ def saved(folder, content):
 
 @pytest.mark.parametrize("form", SAVED)
 def test_a_key_loads_as_people_save_it(tmp_path, form):
-    key = _keyfiles.read_verifying_key(saved(tmp_path, SAVED[form]))
+    key = keyfiles.read_verifying_key(saved(tmp_path, SAVED[form]))
     assert (key.parameters, key.raw) == (ML_DSA_44, RAW)
 
 
@@ -97,7 +97,7 @@ def test_a_key_loads_as_people_save_it(tmp_path, form):
 def test_a_wrong_file_is_named_for_what_it_is(tmp_path, form):
     content, message = REFUSED[form]
     with pytest.raises(Error, match=message):
-        _keyfiles.read_verifying_key(saved(tmp_path, content))
+        keyfiles.read_verifying_key(saved(tmp_path, content))
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -107,7 +107,7 @@ def test_a_file_with_a_hole_gives_the_right_key_or_an_error(tmp_path_factory, fo
     data = saved(folder, SAVED[form]).read_bytes()
     at %= len(data)
     try:
-        key = _keyfiles.read_verifying_key(saved(folder, data[:at] + data[at + size :]))
+        key = keyfiles.read_verifying_key(saved(folder, data[:at] + data[at + size :]))
     except Error:
         return
     assert key.raw == RAW
@@ -115,20 +115,20 @@ def test_a_file_with_a_hole_gives_the_right_key_or_an_error(tmp_path_factory, fo
 
 def test_an_ml_kem_key_is_checked(tmp_path):
     with pytest.raises(Error, match="FIPS 203"):
-        _keyfiles.read_encapsulation_key(saved(tmp_path, "ff" * 1184))
+        keyfiles.read_encapsulation_key(saved(tmp_path, "ff" * 1184))
 
 
 @pytest.mark.parametrize("name", [*SIGNATURE_SETS, *KEM_SETS])
 def test_the_published_examples_load_and_are_written_alike(vectors, name):
     path = vectors / "pem" / f"{name}.pub"
-    read = _keyfiles.read_encapsulation_key if name in KEM_SETS else _keyfiles.read_verifying_key
+    read = keyfiles.read_encapsulation_key if name in KEM_SETS else keyfiles.read_verifying_key
     key = read(path)
     assert key.parameters.name == name
-    assert _keyfiles.public_pem(key).split() == path.read_bytes().split()
+    assert keyfiles.public_pem(key).split() == path.read_bytes().split()
 
 
 def test_private_keys_load_in_seed_form_only(tmp_path):
-    assert _keyfiles.read_seed(saved(tmp_path, private(KEY)), ML_DSA_44) == SEED
+    assert keyfiles.read_seed(saved(tmp_path, private(KEY)), ML_DSA_44) == SEED
     expanded = bytes.fromhex("30820a18 020100 300b0609608648016503040311 04820a04 04820a00")
     with_null = bytes.fromhex("3036 020100 300d06096086480165030403110500 0422 8020") + SEED
     encrypted = private(KEY, encryption=forms.BestAvailableEncryption(b"secret"))
@@ -140,4 +140,4 @@ def test_private_keys_load_in_seed_form_only(tmp_path):
         (private(KEY)[:80], ML_DSA_44, "cut"),
     ]:
         with pytest.raises(Error, match=message):
-            _keyfiles.read_seed(saved(tmp_path, content), parameters)
+            keyfiles.read_seed(saved(tmp_path, content), parameters)

@@ -10,8 +10,8 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from pqmqtt import _packets as packets
-from pqmqtt._mqtt import Broker, Link, LinkDown, Message, wait
+from pqmqtt._mqtt import packets
+from pqmqtt._mqtt.link import Broker, Link, LinkDown, Message, wait
 from tools import certificates
 from tools.mosquitto import Mosquitto
 

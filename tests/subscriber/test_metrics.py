@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing
 import psutil
 import pytest
 
-from pqmqtt._events import Ready
 from pqmqtt._monitoring.health import STALL_S, Health
-from pqmqtt._site import DATABASE
+from pqmqtt._site.folder import DATABASE
+from pqmqtt._subscriber.events import Ready
 from tests.subscriber.watching import eventually, failing, get, scrape, scrape_once
 from tests.support.device import gap, now_us, sample
 from tests.support.subscriber import Subscriber

@@ -9,7 +9,7 @@ import pytest
 
 import pqmqtt
 from pqmqtt._errors import CommitUncertain, StoreUnavailable
-from pqmqtt._site import CONFIG, DATABASE, DATABASE_SECRETS, Site
+from pqmqtt._site.folder import CONFIG, DATABASE, DATABASE_SECRETS, Site
 from pqmqtt._store import postgresql
 from pqmqtt._store.address import Address
 from tests.subscriber.rig import names

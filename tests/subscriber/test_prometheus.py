@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from tests.subscriber.rig import enrolment, flip
 from tests.subscriber.watching import MONITORING, eventually, get, prometheus, promtool
 from tests.support.device import Device, gap, now_us, sample

@@ -5,7 +5,7 @@ import pytest
 
 from pqmqtt._cli.options import password as read_password
 from pqmqtt._errors import StoreUnavailable
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store.sql import SqlStore
 from tests.support.device import Device, read_image
 

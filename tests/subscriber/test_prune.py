@@ -5,7 +5,7 @@ import pytest
 
 from pqmqtt._cli import main
 from pqmqtt._protocol.model import SystemClock
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store import pruning
 from tests.subscriber.rig import SECOND, START, names
 from tests.subscriber.stores import execute, query

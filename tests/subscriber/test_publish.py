@@ -14,8 +14,7 @@ import pytest
 import pqmqtt
 from pqmqtt._cli import main
 from pqmqtt._errors import Error
-from pqmqtt._events import HealthReported
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import body, frames, image
 from pqmqtt._protocol.initiator import Attempt
 from pqmqtt._protocol.model import Mode, SystemClock
@@ -24,6 +23,7 @@ from pqmqtt._publisher import lines
 from pqmqtt._publisher.device import Device
 from pqmqtt._publisher.loop import Connection
 from pqmqtt._publisher.outbox import Outbox
+from pqmqtt._subscriber.events import HealthReported
 from tests.subscriber.rig import SECOND, START, flip
 from tests.subscriber.watching import eventually
 from tests.support.device import number, sample, tlv

@@ -13,7 +13,7 @@ import pytest
 
 from pqmqtt._errors import Error, StoreUnavailable
 from pqmqtt._republishing.messages import Messages
-from pqmqtt._site import CONFIG, DATABASE, Site
+from pqmqtt._site.folder import CONFIG, DATABASE, Site
 from pqmqtt._store import holes
 from pqmqtt._store.feed import Feed
 from tests.subscriber import freeze

@@ -11,7 +11,7 @@ import pytest
 from pqmqtt._cli import main
 from pqmqtt._errors import Error
 from pqmqtt._protocol import commands
-from pqmqtt._site import CONFIG, DATABASE, Site
+from pqmqtt._site.folder import CONFIG, DATABASE, Site
 from pqmqtt._store import schema
 from pqmqtt._store.database import Dialect
 from tests.subscriber import freeze

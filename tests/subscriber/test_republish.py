@@ -7,11 +7,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from pqmqtt._mqtt import Broker, LinkDown
+from pqmqtt._mqtt.link import Broker, LinkDown
 from pqmqtt._republishing import outlet, republisher
 from pqmqtt._republishing.addresses import same_broker
 from pqmqtt._republishing.messages import Messages
-from pqmqtt._site import CONFIG, Site
+from pqmqtt._site.folder import CONFIG, Site
 from pqmqtt._store.feed import BATCH, Feed
 from tests.subscriber.watching import eventually, scrape
 from tests.support.device import number, sample, tlv

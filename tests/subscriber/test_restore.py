@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from pqmqtt._keyring import GENERATIONS_AHEAD
 from pqmqtt._protocol import commands, frames
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
+from pqmqtt._site.keyring import GENERATIONS_AHEAD
 from tests.pqmqtt import pair as pairs
 from tests.support.harness import Harness
 

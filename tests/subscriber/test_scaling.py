@@ -3,9 +3,9 @@
 import sys
 from contextlib import closing
 
-from pqmqtt import _runner
-from pqmqtt._mqtt import Broker
-from pqmqtt._service import HANDSHAKES_AT_ONCE, Service
+from pqmqtt._mqtt.link import Broker
+from pqmqtt._subscriber.runner import Runner
+from pqmqtt._subscriber.service import HANDSHAKES_AT_ONCE, Service
 from tests.support.device import sample
 from tests.support.wire import Wire
 
@@ -44,13 +44,13 @@ def test_a_frame_runs_the_same_code_however_many_sessions_there_are(rig):
 def test_the_runner_never_waits_while_it_has_work(rig, broker, monkeypatch):
     fleet = [rig.enrol(f"d{number}") for number in range(4 * HANDSHAKES_AT_ONCE)]
     service = Service(rig.store, rig.site_keys)
-    runner = _runner.Runner(service, Broker.parse(broker.url), "subscriber")
+    runner = Runner(service, Broker.parse(broker.url), "subscriber")
     with closing(runner.run(lambda: False)) as outputs, Wire(broker) as wire:
         while not runner.ready:
             next(outputs)
         next(outputs)
         # One needless wait would now outlast the test's time-out.
-        monkeypatch.setattr(_runner, "_IDLE_S", 100_000)
+        monkeypatch.setattr("pqmqtt._subscriber.runner._IDLE_S", 100_000)
         wire.publish(fleet[0].up, fleet[0].signed(sample(1)))
         while not next(outputs).deliveries:
             pass

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from pqmqtt._errors import StoreUnavailable
 from pqmqtt._protocol.model import Mode
-from pqmqtt._service import MAX_HELD_MESSAGES
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
+from pqmqtt._subscriber.service import MAX_HELD_MESSAGES
 from tests.subscriber.rig import SECOND, START, Rig, flip, names
 from tests.subscriber.stores import execute, locked, query
 from tests.support.device import gap, health, number, plain, probe, sample, timing, tlv
@@ -284,7 +284,7 @@ def test_memory_does_not_grow_with_samples_strangers_or_sessions(rig):
 
 @pytest.mark.parametrize("cores", [1, 4])
 def test_signatures_checked_together_each_keep_their_own_verdict(rig, cores, monkeypatch):
-    monkeypatch.setattr("pqmqtt._verifier._CORES", cores)
+    monkeypatch.setattr("pqmqtt._subscriber.verifier._CORES", cores)
     device = rig.connected()
     forged = {n for n in range(100) if n % 7 == 3}
     signed = (flip(device.signed(sample(n)), -50, n in forged) for n in range(100))

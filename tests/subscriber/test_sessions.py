@@ -2,9 +2,9 @@ import copy
 
 import pytest
 
-from pqmqtt._crypto import ML_KEM_768, DecapsulationKey
+from pqmqtt._protocol.crypto import ML_KEM_768, DecapsulationKey
 from pqmqtt._protocol.model import Mode, Randomness
-from pqmqtt._protocol.table import Limits
+from pqmqtt._protocol.session_table import Limits
 from tests.subscriber.rig import SECOND, START, enrolment, flip, names
 from tests.support.device import Device, plain, probe, sample
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from pqmqtt._shares import SHARES, Hears, Lease, Roster, State, share_of
+from pqmqtt._protocol.shares import SHARES, Hears, Lease, Roster, State, share_of
 
 
 class Model:

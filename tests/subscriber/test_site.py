@@ -4,10 +4,11 @@ import stat
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from pqmqtt import _config, _files
+from pqmqtt import _files
 from pqmqtt._errors import Error
 from pqmqtt._protocol.model import Mode
-from pqmqtt._site import Site
+from pqmqtt._site import config
+from pqmqtt._site.folder import Site
 from pqmqtt._store.address import Address
 from tests.support.device import Device
 
@@ -95,8 +96,8 @@ def test_a_missing_site_key_is_named(cli, site, broker):
 )
 def test_the_configuration_as_people_save_it(tmp_path, data):
     (path := tmp_path / "site.toml").write_bytes(data)
-    kinds = _config.KINDS | {0x40: ("door", ""), 0x41: ("co2", "µg")}
-    assert _config.load(path) == _config.Config("farm/north", "me", kinds, "me", Address())
+    kinds = config.KINDS | {0x40: ("door", ""), 0x41: ("co2", "µg")}
+    assert config.load(path) == config.Config("farm/north", "me", kinds, "me", Address())
 
 
 @pytest.mark.parametrize(
@@ -119,7 +120,7 @@ def test_the_configuration_as_people_save_it(tmp_path, data):
 def test_a_wrong_configuration_names_its_line(tmp_path, old, new, message):
     (path := tmp_path / "site.toml").write_text(CONFIG.replace(old, new), "utf-8")
     with pytest.raises(Error, match=message):
-        _config.load(path)
+        config.load(path)
 
 
 def test_enroll(cli, site, tmp_path):

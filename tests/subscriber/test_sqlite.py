@@ -1,6 +1,6 @@
 import pytest
 
-from pqmqtt._site import DATABASE
+from pqmqtt._site.folder import DATABASE
 from pqmqtt._store import Selection
 from tests.support.device import sample
 

@@ -9,7 +9,7 @@ from pqmqtt._errors import Error
 from pqmqtt._protocol import body, commands
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Accepted, Evidence
-from pqmqtt._site import CONFIG, Site
+from pqmqtt._site.folder import CONFIG, Site
 from pqmqtt._store import Outcome
 from tests.subscriber.rig import enrolment
 from tests.subscriber.stores import execute, query

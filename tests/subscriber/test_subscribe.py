@@ -12,7 +12,7 @@ import time
 import pytest
 
 from pqmqtt._protocol.model import Reason
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from tests.subscriber.rig import flip, names
 from tests.support.device import Device, now_us, plain, sample, timing
 from tests.support.subscriber import COMMAND, Subscriber, export
@@ -111,7 +111,7 @@ def test_an_unreachable_broker_is_one_line(cli, site, broker):
 
 
 def test_a_silent_listener_is_one_line(cli, site, monkeypatch):
-    monkeypatch.setattr("pqmqtt._intake._SUBSCRIBE_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("pqmqtt._subscriber.intake._SUBSCRIBE_TIMEOUT_S", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"mqtt://127.0.0.1:{listener.getsockname()[1]}"
         assert "does not answer" in cli.fails("subscribe", "--site", site, "--broker", url)

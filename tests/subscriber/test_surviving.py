@@ -2,7 +2,7 @@
 
 import pytest
 
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from tests.subscriber.announcing import rotate
 from tests.subscriber.rig import SECOND, Rig, names
 from tests.subscriber.stores import execute, query

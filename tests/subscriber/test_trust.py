@@ -9,11 +9,11 @@ from contextlib import closing
 
 import pytest
 
-from pqmqtt import _remote
 from pqmqtt._errors import Error
+from pqmqtt._fleet import remote
 from pqmqtt._protocol import commands, frames
 from pqmqtt._protocol.model import Mode
-from pqmqtt._site import DATABASE, Site
+from pqmqtt._site.folder import DATABASE, Site
 from tests.subscriber.announcing import announce, new_keys, order, rotate
 from tests.subscriber.freeze import FROZEN, thaw_sqlite
 from tests.subscriber.holders import MODES, Estate, status
@@ -264,7 +264,7 @@ def test_a_clock_past_2106_gives_one_line(managed, cli, tmp_path, monkeypatch):
 def test_a_refusal_has_one_cause(rig):
     def cause(command):
         [queued] = rig.store.queue_commands([("a", command)], 0)
-        return _remote.explain(rig.store, *rig.store.end_command(queued, commands.State.REFUSED, 0))
+        return remote.explain(rig.store, *rig.store.end_command(queued, commands.State.REFUSED, 0))
 
     device = rig.enrol()
     assert cause(commands.application(b"open")) == "the device's application refused it"

@@ -6,13 +6,13 @@ import random
 
 import pytest
 
-from pqmqtt import _introductions
-from pqmqtt._directory import Known
 from pqmqtt._protocol import bounds
 from pqmqtt._protocol.model import Mode
 from pqmqtt._store import resuming
 from pqmqtt._store.enrolments import Enrolments
 from pqmqtt._store.sql import SqlStore
+from pqmqtt._subscriber import introductions
+from pqmqtt._subscriber.directory import Known
 from tests.subscriber.announcing import order
 from tests.subscriber.holders import MODES, Estate, status
 from tests.subscriber.rig import enrolment, names
@@ -218,14 +218,14 @@ class SparesTheAnnouncer:
             self._store.revoke(name, now_us, key_id)
 
 
-def _spare_the_announcer(store, *rest, check=_introductions._check_is_news):
+def _spare_the_announcer(store, *rest, check=introductions._check_is_news):
     check(SparesTheAnnouncer(store), *rest)
 
 
 FLAWS = {
     "no order is needed": (Enrolments, "_use_order", lambda *_: True, "needed no order"),
     "successors stay": (Enrolments, "_unordered_successors", lambda *_: [], "thief stored"),
-    "the announcer stays": (_introductions, "_check_is_news", _spare_the_announcer, "thief stored"),
+    "the announcer stays": (introductions, "_check_is_news", _spare_the_announcer, "thief stored"),
     "no decision is noted": (Enrolments, "_decide", lambda *_: None, "thief|plain|no order"),
     "the backup outranks": (resuming, "_rank", lambda at, _: -at, "thief|plain|locked out"),
     "vouchers for ever": (bounds, "CATCH_UP_US", 2**62, "no recent restore|no order"),

@@ -12,7 +12,7 @@ from contextlib import closing
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from tools.load.traffic import connect
 
 

@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 
-from pqmqtt._crypto import DecapsulationKey
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import frames
+from pqmqtt._protocol.crypto import DecapsulationKey
 from tools.load import stack, traffic
 from tools.load.devices import Device, Uplink, in_turn, topic
 from tools.paths import ROOT, ToolError

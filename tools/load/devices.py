@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
-from pqmqtt._crypto import (
+from pqmqtt._protocol import body, frames
+from pqmqtt._protocol.crypto import (
     KEM_SEED_BYTES,
     ML_DSA_44,
     ML_KEM_768,
@@ -18,7 +19,6 @@ from pqmqtt._crypto import (
     EncapsulationKey,
     SigningKey,
 )
-from pqmqtt._protocol import body, frames
 from pqmqtt._protocol.initiator import Attempt
 from pqmqtt._protocol.model import DEFAULT_PREFIX, Enrolment, Mode, PeerError
 from pqmqtt._protocol.session import Session

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pqmqtt._protocol.image import DEFAULTS
-from pqmqtt._shares import SHARES
+from pqmqtt._protocol.shares import SHARES
 from tools.bench.tables import table
 from tools.load.rates import BATCH
 from tools.load.units import BATCHED, HANDSHAKE, PROBE, SINGLE, Units

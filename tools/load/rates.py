@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pqmqtt._protocol import body
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Accepted, Evidence
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from tools import hostbuild
 from tools.load import baselines, devices, stack
 from tools.load.devices import Device, prepare

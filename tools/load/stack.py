@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from pqmqtt._crypto import ML_KEM_768
-from pqmqtt._mqtt import Broker
-from pqmqtt._site import Site
+from pqmqtt._mqtt.link import Broker
+from pqmqtt._protocol.crypto import ML_KEM_768
+from pqmqtt._site.folder import Site
 from pqmqtt._store import Selection
 from pqmqtt._store.address import Address
 from tools.load import traffic

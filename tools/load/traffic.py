@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
-from pqmqtt._crypto import EncapsulationKey
-from pqmqtt._mqtt import Broker, Link, Message, wait
+from pqmqtt._mqtt.link import Broker, Link, Message, wait
 from pqmqtt._protocol import image
+from pqmqtt._protocol.crypto import EncapsulationKey
 from pqmqtt._publisher.device import PROBES, handshake_wait_us
 from tools.load.devices import Device, Uplink
 from tools.paths import ToolError

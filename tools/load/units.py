@@ -7,9 +7,9 @@ from typing import NamedTuple
 import psutil
 
 from pqmqtt._lab.wire import mqtt_bytes
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import body, frames
-from pqmqtt._site import DATABASE
+from pqmqtt._site.folder import DATABASE
 from pqmqtt._store.address import Address
 from tools.bench.tables import table
 from tools.load import devices, traffic

@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from pqmqtt import _floods
-from pqmqtt._crypto import ML_KEM_768
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import frames
+from pqmqtt._protocol.crypto import ML_KEM_768
+from pqmqtt._subscriber import floods
 from tools.load import baselines, devices, traffic
 from tools.load.devices import Device, Uplink
 from tools.load.figures import Figure, Plan, spread
@@ -139,7 +139,7 @@ def flood(plan: Plan) -> list[Figure]:
     summary = json.loads(site.log.read_text().splitlines()[-1])
     rejected, lines = sum(summary["rejected"].values()), _rejection_lines(site)
     # Two sources: their bursts, and then an event each and a summary every 10 s.
-    most_lines = 2 * _floods.SHOWN_BURST + 3 * (1 + int(elapsed_s / 10))
+    most_lines = 2 * floods.SHOWN_BURST + 3 * (1 + int(elapsed_s / 10))
     return [
         Figure(
             f"Others' samples in a flood of {rejected:,} rejected frames",

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from pqmqtt._crypto import KEM_SETS, ML_DSA_44, DecapsulationKey, SigningKey
 from pqmqtt._protocol import frames, handshake
+from pqmqtt._protocol.crypto import KEM_SETS, ML_DSA_44, DecapsulationKey, SigningKey
 from pqmqtt._protocol.model import Enrolment, Mode, Randomness
 from tools import paths
 from tools.bench import builds

@@ -13,8 +13,8 @@ from typing import NoReturn
 from pqmqtt._bridge.packets import Reason
 from pqmqtt._bridge.port import Absent, open_port
 from pqmqtt._bridge.relay import News, Relay, Stream
-from pqmqtt._broker import Broker, LinkDown
 from pqmqtt._errors import Error
+from pqmqtt._mqtt.broker import Broker, LinkDown
 
 _REOPEN_S = 0.25
 # A board without a bridge calls at least every two seconds.

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from pqmqtt._cli import options, sweeps
-from pqmqtt._crypto import ML_DSA_44, ML_KEM_768
 from pqmqtt._errors import Error, UsageError
 from pqmqtt._lab import comparison
 from pqmqtt._lab.comparison import Comparison, Scheme
 from pqmqtt._lab.model.inputs import ABOUT, BY_CHIP, Inputs, flag
 from pqmqtt._lab.report.document import Block, Text
+from pqmqtt._protocol.crypto import ML_DSA_44, ML_KEM_768
 
 _CHIP = "cortex-m0plus"
 _BATCHES = (1, 5, 10, 50)

@@ -9,10 +9,10 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from pqmqtt import _backup
+from pqmqtt._backup import archive
 from pqmqtt._cli import options
 from pqmqtt._errors import UsageError
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 
 
 def _output(text: str) -> Path:
@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> None:
         path /= time.strftime(f"{start}-%Y%m%dT%H%M%SZ.zip", time.gmtime())
     elif arguments.keep:
         raise UsageError(f"--keep needs a folder, and {path} is none: check --output")
-    _backup.write(site, path)
+    archive.write(site, path)
     print(f"Wrote {path}, of {path.stat().st_size:,} bytes. It holds the site's private keys.")
     if arguments.keep:
         # After a clock has gone back, the new file need not sort last.

@@ -4,9 +4,9 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from pqmqtt import _remote
 from pqmqtt._cli import options
 from pqmqtt._errors import Error, UsageError
+from pqmqtt._fleet import remote
 from pqmqtt._protocol.commands import State
 from pqmqtt._store import QueuedCommand, Store
 from pqmqtt._views import records
@@ -44,7 +44,7 @@ def chosen(arguments: Namespace, store: Store) -> list[str]:
 
 
 def outcomes(arguments: Namespace, store: Store, ids: Sequence[int]) -> list[QueuedCommand]:
-    return _remote.wait(store, ids, arguments.wait_ms / 1000 if store.is_claimed() else 0)
+    return remote.wait(store, ids, arguments.wait_ms / 1000 if store.is_claimed() else 0)
 
 
 def show(arguments: Namespace, command: QueuedCommand, detail: str, **more: object) -> None:
@@ -58,7 +58,7 @@ def show(arguments: Namespace, command: QueuedCommand, detail: str, **more: obje
 
 def detail(arguments: Namespace, store: Store, command: QueuedCommand) -> str:
     if command.state.final or arguments.wait_ms or not store.is_claimed():
-        return _remote.explain(store, command)
+        return remote.explain(store, command)
     return f"`pqmqtt devices {command.device}` will show the outcome"
 
 
@@ -74,4 +74,4 @@ def conclude(arguments: Namespace, store: Store, results: Sequence[QueuedCommand
     first = failed[0]
     who = first.device + (f" and {len(failed) - 1} more" if len(failed) > 1 else "")
     kept = "" if first.state.final else "; it stays queued until `pqmqtt send --cancel`"
-    raise Error(f"not done on {who}, as {_remote.explain(store, first)}{kept}")
+    raise Error(f"not done on {who}, as {remote.explain(store, first)}{kept}")

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 
 from pqmqtt._cli import options
 from pqmqtt._protocol.model import SystemClock
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store.tables import not_enrolled
 from pqmqtt._views import fleet, records
 

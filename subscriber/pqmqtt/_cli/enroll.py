@@ -5,12 +5,12 @@ pqmqtt enroll pump --site ~/greenhouse --public-key pump.pub --key-id 1 --modes 
 
 from argparse import ArgumentParser, Namespace
 
-from pqmqtt import _keyfiles
 from pqmqtt._cli import options
-from pqmqtt._crypto import VerifyingKey
 from pqmqtt._errors import UsageError
+from pqmqtt._protocol.crypto import VerifyingKey
 from pqmqtt._protocol.model import Enrolment, Mode, SystemClock
-from pqmqtt._site import Site
+from pqmqtt._site import keyfiles
+from pqmqtt._site.folder import Site
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,8 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     site = Site(arguments.site, arguments.database)
-    key = _keyfiles.read_verifying_key(arguments.public_key)
-    kem_key = _keyfiles.read_encapsulation_key(arguments.kem_key) if arguments.kem_key else None
+    key = keyfiles.read_verifying_key(arguments.public_key)
+    kem_key = keyfiles.read_encapsulation_key(arguments.kem_key) if arguments.kem_key else None
     modes, hybrid, key_id = arguments.modes, arguments.hybrid, arguments.key_id
     with site.open_store() as store:
         known = store.device(arguments.name)
@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> None:
             # The image fixed the rest, and the device prints both of its keys together.
             old = known.enrolment
             modes, hybrid = modes or old.modes, hybrid or old.hybrid
-            kem_key = kem_key or _keyfiles.read_encapsulation_key(arguments.public_key)
+            kem_key = kem_key or keyfiles.read_encapsulation_key(arguments.public_key)
             if key_id is None:
                 key_id = max(old.keys, default=store.next_key_id(old.name))
         if key_id is None:

@@ -11,10 +11,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
-from pqmqtt import _evidence
 from pqmqtt._cli import options, times
 from pqmqtt._errors import UsageError
-from pqmqtt._site import Site
+from pqmqtt._evidence import evidence_file
+from pqmqtt._site.folder import Site
 from pqmqtt._store import Selection
 from pqmqtt._store.tables import not_enrolled
 from pqmqtt._views import records, spreadsheet
@@ -82,7 +82,7 @@ def run(arguments: Namespace) -> None:
             if store.device(name) is None:
                 raise not_enrolled(name)
         if what in ("evidence", "keys"):
-            _write(_evidence.export(store, kinds, which, keys_only=what == "keys"))
+            _write(evidence_file.export(store, kinds, which, keys_only=what == "keys"))
         elif what == "gaps":
             gaps = map(records.stored_gap, store.gaps(which))
             if as_csv:

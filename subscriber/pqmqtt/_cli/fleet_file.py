@@ -6,9 +6,10 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pqmqtt import _crypto, _sheet
 from pqmqtt._cli import options, settings
 from pqmqtt._errors import Error
+from pqmqtt._fleet import sheet
+from pqmqtt._protocol import crypto
 
 _YES_NO = {"yes": True, "no": False, "true": True, "false": False, "1": True, "0": False}
 _EXACT = ("ssid", "wifi_password", "broker_user", "broker_password")
@@ -28,8 +29,8 @@ def _columns(folder: Path) -> dict[str, tuple[str, Callable[[str], object]]]:
         "wifi_password_file": file,
         "broker_password_file": file,
         "broker": options.device_broker,
-        "signature": options.one_of(_crypto.SIGNATURE_SETS),
-        "kem": options.one_of(_crypto.KEM_SETS),
+        "signature": options.one_of(crypto.SIGNATURE_SETS),
+        "kem": options.one_of(crypto.KEM_SETS),
         "modes": options.modes,
         "mode": options.one_of(options.MODES),
         **dict.fromkeys(("hybrid", "device_keys", "open_wifi"), options.one_of(_YES_NO)),
@@ -47,7 +48,7 @@ def read(path: Path, defaults: Namespace) -> Iterator[tuple[str, Namespace]]:
     """
     columns = _columns(path.parent)
     lines: dict[str, int] = {}
-    for row in _sheet.read(path, columns):
+    for row in sheet.read(path, columns):
         origin = f"{path}, line {row.line}: "
         values = {}
         for column, text in row.cells.items():

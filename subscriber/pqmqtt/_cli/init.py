@@ -5,15 +5,15 @@ pqmqtt init --site ~/greenhouse
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from pqmqtt import _config, _logins
 from pqmqtt._cli import options
 from pqmqtt._protocol.model import DEFAULT_PREFIX
-from pqmqtt._site import DATABASE_SECRETS, Site
+from pqmqtt._site import config, logins
+from pqmqtt._site.folder import DATABASE_SECRETS, Site
 
 
 def _prefix(text: str) -> str:
-    if not _config.is_prefix(text):
-        raise ArgumentTypeError(f"a prefix has {_config.PREFIX_RULE}")
+    if not config.is_prefix(text):
+        raise ArgumentTypeError(f"a prefix has {config.PREFIX_RULE}")
     return text
 
 
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     site = Site.create(arguments.site, arguments.prefix, arguments.database)
     # The subscriber's login is made now, so that the broker can start before any device exists.
-    with site.locked(), _logins.changed(site, {}):
+    with site.locked(), logins.changed(site, {}):
         pass
     print(f"Made a site in {site.folder}. Every device relies on its keys: run `pqmqtt backup`.")
     if arguments.database and arguments.database.secrets:

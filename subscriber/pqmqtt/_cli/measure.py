@@ -11,13 +11,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from pqmqtt import _interrupts, _logins
+from pqmqtt import _interrupts
 from pqmqtt._cli import options, sweeps
 from pqmqtt._cli.subscribe import _broker
 from pqmqtt._errors import Error, UsageError
 from pqmqtt._lab import extras, runs, sweep
-from pqmqtt._mqtt import Broker
-from pqmqtt._site import Site
+from pqmqtt._mqtt.link import Broker
+from pqmqtt._site import logins
+from pqmqtt._site.folder import Site
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -67,9 +68,9 @@ def _settle_target(arguments: Namespace, given: dict[str, Any]) -> str:
 def _login(arguments: Namespace, site: Site) -> Broker:
     """As for `subscribe`: the one that is given, or else the site's own."""
     broker = _broker(arguments)
-    if broker.user or arguments.anonymous or not (password := _logins.subscriber_password(site)):
+    if broker.user or arguments.anonymous or not (password := logins.subscriber_password(site)):
         return broker
-    return replace(broker, user=_logins.SUBSCRIBER, password=password)
+    return replace(broker, user=logins.SUBSCRIBER, password=password)
 
 
 def run(arguments: Namespace) -> None:

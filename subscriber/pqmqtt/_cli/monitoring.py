@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pqmqtt._republishing.republisher import Republisher
-from pqmqtt._service import Output
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
+from pqmqtt._subscriber.service import Output
 
 _ADDRESS = re.compile(r"(?:\[([^\]\s]+)\]:|([^:/\s\[\]]+):)?([0-9]{1,5})")
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from pqmqtt import _files
 from pqmqtt._errors import Error, UsageError
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import image
 from pqmqtt._protocol.model import DEVICE_NAME, Mode
 from pqmqtt._store.address import Address

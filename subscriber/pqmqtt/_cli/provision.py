@@ -13,13 +13,15 @@ from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from pqmqtt import _crypto, _logins, _network_checks
 from pqmqtt._cli import fleet_file, options, replacing, settings
 from pqmqtt._cli.enroll import describe
 from pqmqtt._errors import Error, UsageError
+from pqmqtt._fleet import network_checks
+from pqmqtt._fleet.provisioning import Order, provision
+from pqmqtt._protocol import crypto
 from pqmqtt._protocol.model import Mode
-from pqmqtt._provisioning import Order, provision
-from pqmqtt._site import Site
+from pqmqtt._site import logins
+from pqmqtt._site.folder import Site
 
 _FORMATS = ("uf2", "hex", "bin")
 # A sample a second would wear an AVR's flash out within a week.
@@ -55,14 +57,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--signature",
         metavar="SET",
-        type=options.one_of(_crypto.SIGNATURE_SETS),
-        default=_crypto.ML_DSA_44,
+        type=options.one_of(crypto.SIGNATURE_SETS),
+        default=crypto.ML_DSA_44,
         help="ML-DSA-44 (default), ML-DSA-65 or ML-DSA-87",
     )
     parser.add_argument(
         "--kem",
         metavar="SET",
-        type=options.one_of(_crypto.KEM_SETS),
+        type=options.one_of(crypto.KEM_SETS),
         help="ML-KEM-512 (an AVR node's), ML-KEM-768 (default) or ML-KEM-1024",
     )
     parser.add_argument(
@@ -103,7 +105,7 @@ def run(arguments: Namespace) -> None:
     if any(order.device_keys for order in orders):
         print("When a device has made its keys, give the public ones to `pqmqtt enroll`.")
     if any(order.make_login for order in orders):
-        print(f"Updated {site.folder / _logins.FOLDER}: make Mosquitto read its files again.")
+        print(f"Updated {site.folder / logins.FOLDER}: make Mosquitto read its files again.")
     _warn((order.origin, doubt) for order in orders for doubt in _doubts(order))
 
 
@@ -111,12 +113,12 @@ def _doubts(order: Order) -> Iterator[str]:
     yield from order.doubts
     broker = order.broker
     if order.ssid is not None:
-        yield from _network_checks.wifi(order.ssid, order.wifi_password)
+        yield from network_checks.wifi(order.ssid, order.wifi_password)
     elif order.format == "uf2":
         yield "with no --ssid a Pico needs the serial link's firmware, and `pqmqtt bridge`"
-    yield from _network_checks.broker(broker.host, broker.port, wifi=order.ssid is not None)
-    yield from _network_checks.unseen("broker user", broker.user)
-    yield from _network_checks.unseen("broker password", broker.password)
+    yield from network_checks.broker(broker.host, broker.port, wifi=order.ssid is not None)
+    yield from network_checks.unseen("broker user", broker.user)
+    yield from network_checks.unseen("broker password", broker.password)
 
 
 def _warn(doubts: Iterable[tuple[str, str]]) -> None:
@@ -186,7 +188,7 @@ def _destination(arguments: Namespace) -> tuple[Path, str]:
 
 def _check_node(device: Namespace) -> None:
     beyond = {
-        "--kem": device.kem not in (None, _crypto.ML_KEM_512),
+        "--kem": device.kem not in (None, crypto.ML_KEM_512),
         "--mode": device.mode not in (None, Mode.SEALED),
         "--modes": set(device.modes or ()) - {Mode.SEALED},
         "--hybrid": device.hybrid,
@@ -210,10 +212,10 @@ def _order(device: Namespace, output: Path, form: str, passwords: _Passwords) ->
         raise UsageError("there is a broker password but no login: give the broker_user too")
     if device.modes and device.mode not in (None, *device.modes):
         raise UsageError(f"--modes does not list {device.mode.label}: add it, or change --mode")
-    kem, usual_mode = _crypto.ML_KEM_768, Mode.SIGNED_SEALED
+    kem, usual_mode = crypto.ML_KEM_768, Mode.SIGNED_SEALED
     if form == "hex":
         _check_node(device)
-        kem, usual_mode = _crypto.ML_KEM_512, Mode.SEALED
+        kem, usual_mode = crypto.ML_KEM_512, Mode.SEALED
     mode = min(device.modes or [usual_mode]) if device.mode is None else device.mode
     secret = device.broker_password or passwords.from_file(device.broker_password_file)
     return Order(

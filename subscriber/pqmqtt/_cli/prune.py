@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pqmqtt._cli import options, times
 from pqmqtt._errors import UsageError
 from pqmqtt._protocol.model import SystemClock
-from pqmqtt._site import DATABASE, Site
+from pqmqtt._site.folder import DATABASE, Site
 from pqmqtt._store import reserve
 
 

@@ -15,7 +15,7 @@ from pqmqtt import _files
 from pqmqtt._cli import options
 from pqmqtt._cli.subscribe import stop_signals
 from pqmqtt._errors import Error
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import image
 from pqmqtt._protocol.model import SystemClock
 from pqmqtt._publisher.device import Device

@@ -4,10 +4,10 @@ from argparse import Namespace
 from decimal import Decimal
 
 from pqmqtt._cli import options, settings
+from pqmqtt._fleet.provisioning import Order
 from pqmqtt._protocol import image
 from pqmqtt._protocol.commands import Operation, State
 from pqmqtt._protocol.model import Enrolment, Mode
-from pqmqtt._provisioning import Order
 from pqmqtt._store import Overview, Store
 
 _ALL = 2**31 - 1

@@ -3,13 +3,14 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 
-from pqmqtt import _config, _files
+from pqmqtt import _files
 from pqmqtt._cli import options
 from pqmqtt._errors import Error, UsageError
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._republishing.messages import Messages
 from pqmqtt._republishing.republisher import Republisher, Target
-from pqmqtt._site import Site
+from pqmqtt._site import config
+from pqmqtt._site.folder import Site
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -86,6 +87,6 @@ def _broker(text: str) -> Broker:
 
 
 def _prefix(text: str) -> str:
-    if not _config.is_prefix(text):
-        raise ArgumentTypeError(f"a prefix is {_config.PREFIX_RULE}")
+    if not config.is_prefix(text):
+        raise ArgumentTypeError(f"a prefix is {config.PREFIX_RULE}")
     return text

@@ -6,9 +6,10 @@ pqmqtt restore greenhouse.zip --site ~/greenhouse --replace --database postgresq
 
 from argparse import ArgumentParser, Namespace
 
-from pqmqtt import _logins, _restore
-from pqmqtt._backup import Backup
+from pqmqtt._backup import restore
+from pqmqtt._backup.archive import Backup
 from pqmqtt._cli import options
+from pqmqtt._site import logins
 from pqmqtt._views.table import printable
 
 _WITHOUT_STORE = (
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> None:
     folder, kept = arguments.site, arguments.keep_database
     with arguments.file.open("rb") as file:
         backup = Backup(arguments.file, file)
-        report = _restore.restore(
+        report = restore.restore(
             backup, folder, arguments.database, replace=arguments.replace, keep_database=kept
         )
     lines = [f"Restored the backup of {backup.made} to {folder}. Its store is {report.database}."]
@@ -67,7 +68,7 @@ def run(arguments: Namespace) -> None:
         )
     if not report.has_logins:
         lines.append(
-            f"Later broker logins are missing from {folder / _logins.FOLDER}: "
+            f"Later broker logins are missing from {folder / logins.FOLDER}: "
             "copy the broker's files there, or else provision those devices again."
         )
     if not report.has_keys:

@@ -7,10 +7,10 @@ pqmqtt revoke shed --site ~/greenhouse --key-id 2
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from pqmqtt import _logins
 from pqmqtt._cli import options
 from pqmqtt._protocol.model import LAST_KEY_ID, Enrolment, Mode, SystemClock
-from pqmqtt._site import Site
+from pqmqtt._site import logins
+from pqmqtt._site.folder import Site
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,6 +50,6 @@ def run(arguments: Namespace) -> None:
             f"Still in use: {_keys(device.key_ids)}. A thief may have taken an order to rotate, "
             f"so if in doubt run `pqmqtt provision {name} --replace`."
         )
-    if key_id is None and (folder := site.folder / _logins.FOLDER).exists():
-        with site.locked(), _logins.changed(site, {name: None}):
+    if key_id is None and (folder := site.folder / logins.FOLDER).exists():
+        with site.locked(), logins.changed(site, {name: None}):
             print(f"It has no login in {folder}: make Mosquitto read its files again.")

@@ -7,11 +7,12 @@ pqmqtt rotate --site-keys --site ~/greenhouse
 import time
 from argparse import ArgumentParser, Namespace
 
-from pqmqtt import _files, _remote
+from pqmqtt import _files
 from pqmqtt._cli import delivery
 from pqmqtt._errors import Error, UsageError
+from pqmqtt._fleet import remote
 from pqmqtt._protocol import commands
-from pqmqtt._site import KEYS, Site
+from pqmqtt._site.folder import KEYS, Site
 from pqmqtt._store import Store
 
 _NAMES_SHOWN = 5
@@ -59,7 +60,7 @@ def _rotate_devices(arguments: Namespace, site: Site, store: Store) -> None:
     deadline = time.monotonic() + arguments.wait_ms / 1000
     names = delivery.chosen(arguments, store)
     before = {name: min(_key_ids(store, name), default=0) for name in names}
-    ids = _remote.queue(site, store, names, commands.rotate())
+    ids = remote.queue(site, store, names, commands.rotate())
     results = delivery.outcomes(arguments, store, ids)
     unfinished = []
     for each in results:
@@ -83,7 +84,7 @@ def _new_key_id(store: Store, name: str, old: int, deadline: float) -> int | Non
     while (key_id := min(_key_ids(store, name), default=0)) <= old:
         if time.monotonic() >= deadline:
             return None
-        time.sleep(_remote.POLL_S)
+        time.sleep(remote.POLL_S)
     return key_id
 
 

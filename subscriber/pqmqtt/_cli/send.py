@@ -7,12 +7,13 @@ pqmqtt send --all --site ~/greenhouse --text reboot --wait 0
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from pqmqtt import _files, _network_checks, _remote
+from pqmqtt import _files
 from pqmqtt._cli import delivery, options, settings
 from pqmqtt._errors import UsageError
+from pqmqtt._fleet import network_checks, remote
 from pqmqtt._protocol import commands
 from pqmqtt._protocol.model import SystemClock
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 
 
 def _hex(text: str) -> bytes:
@@ -43,11 +44,11 @@ def run(arguments: Namespace) -> None:
         if (command := _command(arguments)) is None:
             ended = [c for n in names for c in store.cancel_commands(n, SystemClock().unix_us())]
             for each in ended:
-                delivery.show(arguments, each, _remote.explain(store, each))
+                delivery.show(arguments, each, remote.explain(store, each))
             if not ended and not arguments.json:
                 print("No command was waiting.")
             return
-        results = delivery.outcomes(arguments, store, _remote.queue(site, store, names, command))
+        results = delivery.outcomes(arguments, store, remote.queue(site, store, names, command))
         for each in results:
             delivery.show(arguments, each, delivery.detail(arguments, store, each))
         delivery.conclude(arguments, store, results)
@@ -74,12 +75,12 @@ def _network(arguments: Namespace) -> dict[str, str | int | None]:
     if arguments.ssid is not None:
         secret = options.wifi_password(arguments, arguments.ssid)
         network |= {"ssid": arguments.ssid, "wifi_password": secret}
-        doubts += _network_checks.wifi(arguments.ssid, secret)
+        doubts += network_checks.wifi(arguments.ssid, secret)
     if arguments.broker:
         network |= {"host": arguments.broker.host, "port": arguments.broker.port}
         # Only a network's name shows that the device is a board.
         wifi = arguments.ssid is not None
-        doubts += _network_checks.broker(arguments.broker.host, arguments.broker.port, wifi=wifi)
+        doubts += network_checks.broker(arguments.broker.host, arguments.broker.port, wifi=wifi)
     if arguments.broker_user is not None:
         secret = options.password(arguments.broker_password_file)
         network |= {"broker_user": arguments.broker_user or None, "broker_password": secret}

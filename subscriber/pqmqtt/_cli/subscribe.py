@@ -11,13 +11,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 
-from pqmqtt import _runner
 from pqmqtt._cli import monitoring, options, republishing
 from pqmqtt._cli.stopping import on_stop
 from pqmqtt._errors import Error
-from pqmqtt._mqtt import Broker
-from pqmqtt._site import Site
-from pqmqtt._systemd import Notifier
+from pqmqtt._mqtt.link import Broker
+from pqmqtt._site.folder import Site
+from pqmqtt._subscriber.runner import for_site
+from pqmqtt._subscriber.systemd import Notifier
 from pqmqtt._views.lines import JsonLines
 from pqmqtt._views.live import LiveView
 from pqmqtt._views.summary import Summary
@@ -62,7 +62,7 @@ def run(arguments: Namespace) -> None:
         republisher = republishing.republisher(arguments, site)
         with (
             monitoring.started(arguments, site, republisher) as watch,
-            _runner.for_site(
+            for_site(
                 site,
                 broker,
                 anonymous=arguments.anonymous,

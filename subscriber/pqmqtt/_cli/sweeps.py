@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from pqmqtt import _files
 from pqmqtt._cli import options
-from pqmqtt._crypto import KEM_SETS, SIGNATURE_SETS
 from pqmqtt._errors import Error
 from pqmqtt._lab import sweep, wire
+from pqmqtt._protocol.crypto import KEM_SETS, SIGNATURE_SETS
 
 VERSION = 1
 

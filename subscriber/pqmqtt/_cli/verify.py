@@ -7,9 +7,10 @@ import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from pqmqtt import _audit, _keyfiles
 from pqmqtt._cli import options
 from pqmqtt._errors import Error
+from pqmqtt._evidence.audit import Audit, Key, Problem, read_keys
+from pqmqtt._site import keyfiles
 from pqmqtt._views.table import printable
 
 
@@ -45,11 +46,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    trusted = _audit.read_keys(arguments.keys) if arguments.keys else {}
+    trusted = read_keys(arguments.keys) if arguments.keys else {}
     for name, file in arguments.key:
-        trusted.setdefault(name, []).append(_audit.Key(_keyfiles.read_verifying_key(file)))
+        trusted.setdefault(name, []).append(Key(keyfiles.read_verifying_key(file)))
     pinned = bool(arguments.keys or arguments.key)
-    audit = _audit.Audit(trusted if pinned else None, allow_unsigned=arguments.allow_unsigned)
+    audit = Audit(trusted if pinned else None, allow_unsigned=arguments.allow_unsigned)
     problems = 0
     for problem in audit.check(arguments.file):
         problems += 1
@@ -70,13 +71,13 @@ def run(arguments: Namespace) -> None:
         raise Error(f"{arguments.file} fails, with problems: {problems:,}; do not rely on those")
 
 
-def _json(problem: _audit.Problem) -> str:
+def _json(problem: Problem) -> str:
     kind, detail, line, device, boot, count = problem
     where = {"line": line, "device": device, "boot": boot, "count": count}
     return json.dumps({"event": "problem", "kind": kind, **where, "detail": detail})
 
 
-def _text(problem: _audit.Problem) -> str:
+def _text(problem: Problem) -> str:
     parts = [f"line {problem.line}"] if problem.line else []
     if problem.device:
         parts.append(f"{problem.device} {problem.boot}:{problem.number}")

@@ -12,16 +12,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from pqmqtt._crypto import KEM_SETS
 from pqmqtt._errors import Error, install
 from pqmqtt._lab import rigs, runs, sweep, wire
 from pqmqtt._lab.driver import Driver, Refused, Silent
 from pqmqtt._lab.progress import Progress
 from pqmqtt._lab.runs import Cell, Manifest, Result, Status
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import body, commands
+from pqmqtt._protocol.crypto import KEM_SETS
 from pqmqtt._protocol.model import Mode
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 
 Axes = Mapping[str, Sequence[Any]]
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Protocol
 
-from pqmqtt import _remote
 from pqmqtt._errors import Error
+from pqmqtt._fleet import remote
 from pqmqtt._lab import sweep, wire
 from pqmqtt._lab.figures import Figures
 from pqmqtt._lab.observer import Observer
@@ -18,7 +18,7 @@ from pqmqtt._protocol.body import Probe, Status
 from pqmqtt._protocol.commands import Command, State
 from pqmqtt._protocol.model import Clock, Mode
 from pqmqtt._protocol.receiver import Rejected
-from pqmqtt._service import Output
+from pqmqtt._subscriber.service import Output
 
 _MODES = {mode.label: mode for mode in Mode}
 _SIGN_LATER = 50
@@ -117,7 +117,7 @@ class Driver:
 
     def order(self, command: Command) -> None:
         store = self._store
-        [number] = _remote.queue(self._observer.site, store, [store.name], command)
+        [number] = remote.queue(self._observer.site, store, [store.name], command)
         try:
             if not self._wait(
                 lambda: store.command(number).state.final, self._patience_s, fixed=True
@@ -128,7 +128,7 @@ class Driver:
             store.end_command(number, State.UNCONFIRMED, self._clock.unix_us())
             raise
         if (result := store.command(number)).state is not State.DONE:
-            raise Refused(f"the device did not take a command: {_remote.explain(store, result)}")
+            raise Refused(f"the device did not take a command: {remote.explain(store, result)}")
 
     def greet(self) -> wire.Build:
         """Waits for the device, and for the end of whatever it was doing."""
@@ -162,7 +162,7 @@ class Driver:
         """Ends any plan, and sends `last`. If that takes too long, both stay queued."""
         store, stop = self._store, commands.application(Plan().encode(self._next_tag()))
         for command in stop, last:
-            [number] = _remote.queue(self._observer.site, store, [store.name], command)
+            [number] = remote.queue(self._observer.site, store, [store.name], command)
         patience_s = min(self._patience_s, _LEAVING_S)
         return self._wait(lambda: store.command(number).state.final, patience_s, fixed=True)
 

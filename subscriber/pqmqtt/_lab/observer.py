@@ -12,15 +12,15 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
-from pqmqtt._crypto import SignatureSet, VerifyingKey
 from pqmqtt._lab import wire
 from pqmqtt._protocol import frames
+from pqmqtt._protocol.crypto import SignatureSet, VerifyingKey
 from pqmqtt._protocol.model import Clock
 from pqmqtt._protocol.receiver import Accepted
-from pqmqtt._service import Output, Service
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store import Committed, Device, Outcome
 from pqmqtt._store.sql import SqlStore
+from pqmqtt._subscriber.service import Output, Service
 
 ECDSA = SignatureSet("ECDSA-P256", 0x25, 65, 32, 64)
 BASELINE_KEY_ID = 0

@@ -12,18 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pqmqtt import _crypto
 from pqmqtt._errors import Error
 from pqmqtt._lab import sweep
 from pqmqtt._lab.driver import Driver, Silent
 from pqmqtt._lab.observer import LabStore, Observer
 from pqmqtt._lab.proxy import HOST, Proxy
-from pqmqtt._mqtt import Broker
-from pqmqtt._protocol import image
+from pqmqtt._mqtt.link import Broker
+from pqmqtt._protocol import crypto, image
 from pqmqtt._protocol.model import Enrolment, Mode, SiteKeys, SystemClock
-from pqmqtt._runner import Runner
-from pqmqtt._service import Output
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
+from pqmqtt._subscriber.runner import Runner
+from pqmqtt._subscriber.service import Output
 
 NAME = "lab"
 
@@ -123,9 +122,9 @@ def _subscribe(
 
 def provision(site: Site, device: sweep.Device, broker: Broker) -> bytes:
     """Enrols a new device for every mode, and returns its image."""
-    signature, kem = _crypto.SIGNATURE_SETS[device.signature], _crypto.KEM_SETS[device.kem]
-    signing_key = _crypto.SigningKey(signature, os.urandom(_crypto.SIGNING_SEED_BYTES))
-    kem_key = _crypto.DecapsulationKey(kem, os.urandom(_crypto.KEM_SEED_BYTES))
+    signature, kem = crypto.SIGNATURE_SETS[device.signature], crypto.KEM_SETS[device.kem]
+    signing_key = crypto.SigningKey(signature, os.urandom(crypto.SIGNING_SEED_BYTES))
+    kem_key = crypto.DecapsulationKey(kem, os.urandom(crypto.KEM_SEED_BYTES))
     site_key_id, site_key = site.keyring().newest_signing(signature)
     site_kem_key = site.keyring().newest_kem(kem)[1].public
     with site.open_store() as store:

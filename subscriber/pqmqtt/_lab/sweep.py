@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
-from pqmqtt._crypto import SIGNATURE_SETS
 from pqmqtt._errors import UsageError
 from pqmqtt._lab.runs import Cell, TimeBase
 from pqmqtt._protocol import frames
+from pqmqtt._protocol.crypto import SIGNATURE_SETS
 
 ECDSA = "ECDSA-P256"
 AXES = tuple(each.name for each in fields(Cell))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from pqmqtt._events import Event, Ready, Trouble
+from pqmqtt._subscriber.events import Event, Ready, Trouble
 
 # The loop turns several times a second, but one turn may wait out a connection's time-outs.
 STALL_S = 30

@@ -15,15 +15,15 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 
 from pqmqtt._errors import Error
-from pqmqtt._events import Shares
 from pqmqtt._monitoring.counts import Counts
 from pqmqtt._monitoring.health import Health
+from pqmqtt._protocol.shares import SHARES
 from pqmqtt._republishing.republisher import Republisher
-from pqmqtt._service import Output
-from pqmqtt._shares import SHARES
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store import watch
 from pqmqtt._store.database import Database
+from pqmqtt._subscriber.events import Shares
+from pqmqtt._subscriber.service import Output
 
 _T = TypeVar("_T")
 

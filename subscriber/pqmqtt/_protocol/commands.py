@@ -5,9 +5,9 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pqmqtt._crypto import EncapsulationKey, SigningKey, VerifyingKey
 from pqmqtt._errors import Error
 from pqmqtt._protocol import body, frames, image
+from pqmqtt._protocol.crypto import EncapsulationKey, SigningKey, VerifyingKey
 from pqmqtt._protocol.model import Mode
 
 LAST_COUNTER = 0xFFFF_FFFF

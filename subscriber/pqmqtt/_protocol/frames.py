@@ -4,8 +4,8 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pqmqtt._crypto import SIGNATURE_SETS, SigningKey
 from pqmqtt._protocol.bounds import LAST_SECOND
+from pqmqtt._protocol.crypto import SIGNATURE_SETS, SigningKey
 from pqmqtt._protocol.model import malformed
 
 MAX_UPLINK = 16_384

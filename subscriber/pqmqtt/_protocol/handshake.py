@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from pqmqtt._crypto import KEM_SETS, DecapsulationKey, EncapsulationKey
 from pqmqtt._protocol import frames
+from pqmqtt._protocol.crypto import KEM_SETS, DecapsulationKey, EncapsulationKey
 from pqmqtt._protocol.model import Enrolment, PeerError, Randomness, Reason, malformed
 from pqmqtt._protocol.session import Session
 

@@ -5,7 +5,9 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pqmqtt._crypto import (
+from pqmqtt._errors import Error
+from pqmqtt._protocol.body import split, tlv
+from pqmqtt._protocol.crypto import (
     KEM_SETS,
     SIGNATURE_SETS,
     DecapsulationKey,
@@ -15,8 +17,6 @@ from pqmqtt._crypto import (
     SigningKey,
     VerifyingKey,
 )
-from pqmqtt._errors import Error
-from pqmqtt._protocol.body import split, tlv
 from pqmqtt._protocol.model import DEFAULT_PREFIX, DEVICE_NAME, Mode, PeerError, modes_of
 
 VERSION = 1

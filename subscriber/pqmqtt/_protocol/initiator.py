@@ -6,8 +6,8 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from pqmqtt._crypto import KEM_SEED_BYTES, DecapsulationKey, EncapsulationKey, SignatureSet
 from pqmqtt._protocol import frames, handshake
+from pqmqtt._protocol.crypto import KEM_SEED_BYTES, DecapsulationKey, EncapsulationKey, SignatureSet
 from pqmqtt._protocol.handshake import WELCOME, ZERO_NONCE, Welcome
 from pqmqtt._protocol.session import Session
 

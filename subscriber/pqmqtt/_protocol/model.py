@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from pqmqtt._crypto import EncapsulationKey, SignatureSet, VerifyingKey
+from pqmqtt._protocol.crypto import EncapsulationKey, SignatureSet, VerifyingKey
 
 DEVICE_NAME = re.compile(r"[a-z0-9_-]{1,32}")
 DEFAULT_PREFIX = "pqmqtt"

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from pqmqtt._crypto import DecapsulationKey, EncapsulationKey, VerifyingKey
 from pqmqtt._protocol import body, bounds, frames, handshake, rotation
 from pqmqtt._protocol.body import Status
+from pqmqtt._protocol.crypto import DecapsulationKey, EncapsulationKey, VerifyingKey
 from pqmqtt._protocol.model import (
     Clock,
     Enrolment,
@@ -16,7 +16,7 @@ from pqmqtt._protocol.model import (
     Reason,
     malformed,
 )
-from pqmqtt._protocol.table import Limits, SessionTable
+from pqmqtt._protocol.session_table import Limits, SessionTable
 
 
 @dataclass(slots=True)

@@ -3,8 +3,8 @@
 import struct
 from dataclasses import dataclass, field
 
-from pqmqtt._crypto import KEM_SETS, SIGNATURE_SETS, EncapsulationKey, VerifyingKey
 from pqmqtt._protocol import body, frames
+from pqmqtt._protocol.crypto import KEM_SETS, SIGNATURE_SETS, EncapsulationKey, VerifyingKey
 from pqmqtt._protocol.model import Enrolment, PeerError, Reason, malformed
 
 _START = struct.Struct(">BH")

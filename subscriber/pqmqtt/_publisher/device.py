@@ -13,9 +13,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from pqmqtt._crypto import DecapsulationKey, SigningKey
 from pqmqtt._errors import Error
 from pqmqtt._protocol import body, frames, image
+from pqmqtt._protocol.crypto import DecapsulationKey, SigningKey
 from pqmqtt._protocol.initiator import Attempt
 from pqmqtt._protocol.model import Clock, Mode, PeerError
 from pqmqtt._protocol.session import Session

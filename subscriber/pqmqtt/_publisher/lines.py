@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from pqmqtt._config import KINDS
 from pqmqtt._errors import Error
 from pqmqtt._protocol import body
+from pqmqtt._site.config import KINDS
 
 LONGEST = 4095
 

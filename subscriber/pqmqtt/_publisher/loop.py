@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from pqmqtt._backoff import Backoff, clash
-from pqmqtt._mqtt import Broker, Link, LinkDown
+from pqmqtt._mqtt.backoff import Backoff, clash
+from pqmqtt._mqtt.link import Broker, Link, LinkDown
 from pqmqtt._protocol.image import Provision
 from pqmqtt._publisher.device import Device
 

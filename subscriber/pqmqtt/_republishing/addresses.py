@@ -3,7 +3,7 @@
 import socket
 from ipaddress import IPv6Address, ip_address
 
-from pqmqtt._mqtt import Broker
+from pqmqtt._mqtt.link import Broker
 
 _THIS_MACHINE = "this machine"
 # Without TLS and with it.

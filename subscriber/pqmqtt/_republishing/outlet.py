@@ -4,8 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from pqmqtt import _mqtt
-from pqmqtt._mqtt import Broker, Link, LinkDown
+from pqmqtt._mqtt.link import Broker, Link, LinkDown, wait
 from pqmqtt._republishing.messages import Message, Messages
 
 PATIENCE_S = 15
@@ -62,7 +61,7 @@ class Outlet:
 
     def listen(self, wait_s: float) -> None:
         link = self._link
-        _mqtt.wait([link], wait_s)
+        wait([link], wait_s)
         while message := link.receive(0):
             link.acknowledge(message.packet_id, message.qos)
             if message.payload == b"online":

@@ -10,16 +10,16 @@ from collections import deque
 from contextlib import closing
 from dataclasses import dataclass
 
-from pqmqtt._backoff import Backoff, clash
 from pqmqtt._errors import Error
-from pqmqtt._events import Trouble
-from pqmqtt._mqtt import Broker, LinkDown
+from pqmqtt._mqtt.backoff import Backoff, clash
+from pqmqtt._mqtt.link import Broker, LinkDown
 from pqmqtt._republishing.addresses import same_broker
 from pqmqtt._republishing.messages import Messages
 from pqmqtt._republishing.outlet import Outlet
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store import Store
 from pqmqtt._store.feed import Feed
+from pqmqtt._subscriber.events import Trouble
 
 _IDLE_S = 0.1
 _STANDBY_S = 1

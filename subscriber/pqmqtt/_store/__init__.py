@@ -10,9 +10,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from pqmqtt._crypto import VerifyingKey
 from pqmqtt._protocol.body import Gap, Sample, Status
 from pqmqtt._protocol.commands import Command, State
+from pqmqtt._protocol.crypto import VerifyingKey
 from pqmqtt._protocol.model import Enrolment, Mode, SiteKeys
 from pqmqtt._protocol.receiver import Accepted
 

@@ -6,9 +6,9 @@ Of two ML-KEM keys in use, the later is a rotation's.
 from collections.abc import Mapping, Sequence
 from itertools import count, dropwhile, takewhile
 
-from pqmqtt._crypto import KEM_SETS, SIGNATURE_SETS, EncapsulationKey, VerifyingKey
 from pqmqtt._errors import Error
 from pqmqtt._protocol import bounds
+from pqmqtt._protocol.crypto import KEM_SETS, SIGNATURE_SETS, EncapsulationKey, VerifyingKey
 from pqmqtt._protocol.model import Enrolment, PeerError, SiteKeys, modes_of
 from pqmqtt._protocol.rotation import Announcement
 from pqmqtt._store import Device

@@ -5,7 +5,7 @@ import socket
 import time
 from collections.abc import Callable
 
-from pqmqtt._shares import SHARES, Lease, Roster, State
+from pqmqtt._protocol.shares import SHARES, Lease, Roster, State
 from pqmqtt._store.database import Database, Lock
 
 _RENEW = """UPDATE subscribers SET renewed = clock_timestamp(), backend = pg_backend_pid()

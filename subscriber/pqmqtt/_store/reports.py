@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pqmqtt._crypto import SIGNATURE_SETS, VerifyingKey
 from pqmqtt._protocol.body import Status
+from pqmqtt._protocol.crypto import SIGNATURE_SETS, VerifyingKey
 from pqmqtt._protocol.model import Mode, SiteKeys, modes_of
 from pqmqtt._store import Overview, StoredKey, holes
 from pqmqtt._store.database import Row

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pqmqtt._keyring import Keyring
 from pqmqtt._protocol.model import Mode
+from pqmqtt._site.keyring import Keyring
 from pqmqtt._store import Overview
 from pqmqtt._views import records
 from pqmqtt._views.records import Record

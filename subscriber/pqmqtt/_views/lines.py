@@ -5,7 +5,7 @@ import sys
 
 from rich.console import Console
 
-from pqmqtt._events import Event, Trouble
+from pqmqtt._subscriber.events import Event, Trouble
 from pqmqtt._views import records
 from pqmqtt._views.summary import Summary
 from pqmqtt._views.table import printable, summary_table

@@ -9,11 +9,11 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from pqmqtt import _events as events
 from pqmqtt._protocol.body import Number, Opaque
 from pqmqtt._protocol.receiver import Confirmed, Rejected
-from pqmqtt._shares import SHARES
+from pqmqtt._protocol.shares import SHARES
 from pqmqtt._store import Outcome
+from pqmqtt._subscriber import events
 from pqmqtt._views import records
 from pqmqtt._views.summary import Summary
 from pqmqtt._views.table import printable, summary_table, totals

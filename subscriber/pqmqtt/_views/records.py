@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, assert_never
 
-from pqmqtt import _events as events
-from pqmqtt._config import Kind
 from pqmqtt._protocol.body import FIRST_UNIX_TIME, UNKNOWN, Number, Opaque, Sample, Timing
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Confirmed, Rejected
+from pqmqtt._site.config import Kind
 from pqmqtt._store import QueuedCommand, StoredGap, StoredSample
+from pqmqtt._subscriber import events
 
 Record = dict[str, Any]
 Kinds = Mapping[int, Kind]

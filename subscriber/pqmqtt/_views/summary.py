@@ -4,10 +4,10 @@ import math
 import operator
 from collections import Counter, defaultdict
 
-from pqmqtt import _events as events
 from pqmqtt._protocol.body import UNKNOWN, Timing
 from pqmqtt._protocol.receiver import Confirmed
-from pqmqtt._service import Output
+from pqmqtt._subscriber import events
+from pqmqtt._subscriber.service import Output
 from pqmqtt._views.records import Record, milliseconds
 
 DEVICE_STAGES = ("queue", "sign", "seal", "send")

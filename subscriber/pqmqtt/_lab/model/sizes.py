@@ -5,7 +5,10 @@ A scheme that the protocol does not have takes the place of ML-KEM or ML-DSA in 
 
 from functools import cache
 
-from pqmqtt._crypto import (
+from pqmqtt._lab import wire
+from pqmqtt._lab.comparison import Scheme
+from pqmqtt._protocol import body, frames, handshake
+from pqmqtt._protocol.crypto import (
     KEM_SEED_BYTES,
     KEM_SETS,
     ML_DSA_44,
@@ -16,9 +19,6 @@ from pqmqtt._crypto import (
     KemSet,
     SigningKey,
 )
-from pqmqtt._lab import wire
-from pqmqtt._lab.comparison import Scheme
-from pqmqtt._protocol import body, frames, handshake
 from pqmqtt._protocol.initiator import Attempt
 from pqmqtt._protocol.model import DEFAULT_PREFIX, Enrolment, Mode, Randomness
 from pqmqtt._protocol.session import Session

@@ -1,12 +1,12 @@
 """Lets a restored site enrol again the keys that it vouched for after its backup was made."""
 
-from pqmqtt._events import Recovered
 from pqmqtt._protocol import bounds, voucher
 from pqmqtt._protocol.model import DEVICE_NAME, Enrolment, PeerError, Reason
 from pqmqtt._protocol.receiver import Rejected
 from pqmqtt._protocol.rotation import NewKeys
-from pqmqtt._recovery import Recovery
+from pqmqtt._site.recovery import Recovery
 from pqmqtt._store import Store
+from pqmqtt._subscriber.events import Recovered
 
 _VOID = "the device was enrolled anew after this voucher was made"
 

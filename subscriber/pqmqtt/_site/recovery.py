@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pqmqtt import _files, _keyfiles
+from pqmqtt import _files
 from pqmqtt._errors import Error
+from pqmqtt._site import keyfiles
 
 FILE = "recovery.secret"
 
@@ -34,9 +35,9 @@ class Recovery:
     def fresh(cls, key_id: int = 0, restored_s: int = 0) -> Self:
         return cls(key_id, os.urandom(_SECRET_BYTES), os.urandom(_SECRET_BYTES), restored_s)
 
-    def next_seed(self, parameters: _keyfiles.Parameters) -> bytes:
+    def next_seed(self, parameters: keyfiles.Parameters) -> bytes:
         """Of the key `key_id` + 1."""
-        return self._derive(parameters.name, _keyfiles.seed_bytes(parameters))
+        return self._derive(parameters.name, keyfiles.seed_bytes(parameters))
 
     def advanced(self) -> Self:
         chain = self._derive("chain", _SECRET_BYTES)

@@ -13,13 +13,16 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqmqtt import _backup, _config, _files, _logins, _sitekeys
-from pqmqtt._backup import Backup
+from pqmqtt import _files
+from pqmqtt._backup import archive
+from pqmqtt._backup.archive import Backup
 from pqmqtt._errors import Error
 from pqmqtt._protocol import bounds
 from pqmqtt._protocol.model import Mode
-from pqmqtt._recovery import Recovery
-from pqmqtt._site import CONFIG, DATABASE, DATABASE_SECRETS, KEYS, Site, save_secrets
+from pqmqtt._site import config, key_folder
+from pqmqtt._site.folder import CONFIG, DATABASE, DATABASE_SECRETS, KEYS, Site, save_secrets
+from pqmqtt._site.logins import FOLDER as LOGINS_FOLDER
+from pqmqtt._site.recovery import Recovery
 from pqmqtt._store import transfer
 from pqmqtt._store.address import Address
 from pqmqtt._store.database import Database
@@ -63,7 +66,7 @@ def restore(
             "this machine's clock is past 2106: set it, since command counters are taken from it"
         )
     # site.toml is last, since it makes a folder a site.
-    names = [*_backup.FOLDERS, *(() if keep_database else _SQLITE_FILES), DATABASE_SECRETS, CONFIG]
+    names = [*archive.FOLDERS, *(() if keep_database else _SQLITE_FILES), DATABASE_SECRETS, CONFIG]
     report = Report()
     with ExitStack() as stack:
         if not folder.exists():
@@ -154,21 +157,21 @@ def _salvage_files(folder: Path, site: Site, made_s: int, report: Report) -> Non
     """Takes the old site's keys and logins where they are newer, unless it is another site."""
     ours, matches, wanted = Recovery.load(site.folder / KEYS), [], []
     with suppress(Error):
-        matches.append(_config.load(folder / CONFIG).site_id == site.config.site_id)
+        matches.append(config.load(folder / CONFIG).site_id == site.config.site_id)
     try:
         theirs = Recovery.load(folder / KEYS)
         matches.append(theirs.voucher_key == ours.voucher_key)
         if any(matches) and theirs.key_id >= ours.key_id:
-            _sitekeys.load(folder / KEYS, os.listdir(folder / KEYS))
+            key_folder.load(folder / KEYS, os.listdir(folder / KEYS))
             report.has_keys = True
             wanted.append(KEYS)
     except Error as error:
         report.warnings.append(f"Took no keys from the old site, since {error}.")
-    logins = folder / _logins.FOLDER / "passwords"
+    logins = folder / LOGINS_FOLDER / "passwords"
     report.has_logins = logins.exists() and (any(matches) or not matches)
     if report.has_logins and logins.stat().st_mtime >= made_s:
-        wanted.append(_logins.FOLDER)
-    files = _backup.site_files(folder).items()
+        wanted.append(LOGINS_FOLDER)
+    files = archive.site_files(folder).items()
     _write_files(site.folder, {n: data for n, data in files if n.partition("/")[0] in wanted})
 
 

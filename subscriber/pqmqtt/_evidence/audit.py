@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pqmqtt import _evidence
-from pqmqtt._config import KINDS, Kind
-from pqmqtt._crypto import SIGNATURE_SETS, VerifyingKey
 from pqmqtt._errors import Error
+from pqmqtt._evidence import evidence_file
 from pqmqtt._protocol import body, frames, rotation
+from pqmqtt._protocol.crypto import SIGNATURE_SETS, VerifyingKey
 from pqmqtt._protocol.model import DEVICE_NAME, PeerError
+from pqmqtt._site.config import KINDS, Kind
 from pqmqtt._views.records import Record
 
 # What a line that was edited by hand can raise.
@@ -63,9 +63,9 @@ def _lines(path: Path) -> Iterator[tuple[int, Record | None]]:
             except (ValueError, RecursionError):
                 value = None
             record = value if isinstance(value, dict) else None
-            if not started and (record or {}).get("format") != _evidence.FORMAT:
+            if not started and (record or {}).get("format") != evidence_file.FORMAT:
                 break
-            if not started and (record or {}).get("version") != _evidence.VERSION:
+            if not started and (record or {}).get("version") != evidence_file.VERSION:
                 raise Error(f"{path} is of a version that this pqmqtt does not know: upgrade it")
             started = True
             yield number, record
@@ -236,7 +236,7 @@ class Audit:
         else:
             for each in body.parse(frame.body, sealed=False).samples:
                 self._signed.add(*(name := (device, each.boot, each.number)))
-                listing = _evidence.sample(device, each, frame.key_id, self._kinds)
+                listing = evidence_file.sample(device, each, frame.key_id, self._kinds)
                 self._frame.setdefault(name, []).append(listing)
             self._frame_fault = None
             self._frame_doubt = "revoked" if key.revoked else "retired" if key.retired else None

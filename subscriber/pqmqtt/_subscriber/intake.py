@@ -4,10 +4,10 @@ import dataclasses
 import time
 from collections.abc import Iterable, Sequence
 
-from pqmqtt import _logins, _mqtt
-from pqmqtt._backoff import Backoff
-from pqmqtt._mqtt import Broker, Link, LinkDown, Message
-from pqmqtt._shares import Hears
+from pqmqtt._mqtt.backoff import Backoff
+from pqmqtt._mqtt.link import Broker, Link, LinkDown, Message, wait
+from pqmqtt._protocol.shares import Hears
+from pqmqtt._site import logins
 
 _SUBSCRIBE_TIMEOUT_S = 20
 _FIRST_RETRY_S = 0.1
@@ -139,7 +139,7 @@ class Intake:
     def open(self, share: int, hears: Hears, names: Iterable[str] = ()) -> None:
         broker, client_id = self.broker, self._client_id
         if share:
-            user = broker.user and _logins.of_share(broker.user, share)
+            user = broker.user and logins.of_share(broker.user, share)
             broker, client_id = dataclasses.replace(broker, user=user), f"{client_id}-{share}"
         self.lanes[share] = Lane(broker, client_id, self._wildcard, hears, names)
 
@@ -150,7 +150,7 @@ class Intake:
     def wait(self, wait_s: float) -> list[Lane]:
         """The lanes with something to read, starting with the one read longest ago."""
         lanes = {lane.link: lane for lane in self.lanes.values() if lane.link}
-        ready = [lanes.pop(link) for link in _mqtt.wait(lanes, wait_s)]
+        ready = [lanes.pop(link) for link in wait(lanes, wait_s)]
         now = time.monotonic()
         for lane in lanes.values():
             lane.quiet_at = now

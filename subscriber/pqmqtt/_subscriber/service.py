@@ -11,16 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pqmqtt import _events as events
-from pqmqtt import _introductions, _verifier
-from pqmqtt._commander import Commander, Round
-from pqmqtt._crypto import DecapsulationKey
-from pqmqtt._directory import Directory, Known
 from pqmqtt._errors import Error, StoreUnavailable
-from pqmqtt._events import Delivery, Event, Stored
-from pqmqtt._floods import Lobby, RejectionLog, Tally
-from pqmqtt._keyring import Keyring
 from pqmqtt._protocol import body, rotation
+from pqmqtt._protocol.crypto import DecapsulationKey
 from pqmqtt._protocol.frames import INTRODUCTION, MESSAGE_1
 from pqmqtt._protocol.model import (
     DEFAULT_PREFIX,
@@ -31,8 +24,14 @@ from pqmqtt._protocol.model import (
     SystemClock,
 )
 from pqmqtt._protocol.receiver import Accepted, Answered, Receiver, Rejected, Result, Unverified
-from pqmqtt._protocol.table import Limits
+from pqmqtt._protocol.session_table import Limits
+from pqmqtt._site.keyring import Keyring
 from pqmqtt._store import Committed, Outcome, Store
+from pqmqtt._subscriber import events, introductions, verifier
+from pqmqtt._subscriber.commander import Commander, Round
+from pqmqtt._subscriber.directory import Directory, Known
+from pqmqtt._subscriber.events import Delivery, Event, Stored
+from pqmqtt._subscriber.floods import Lobby, RejectionLog, Tally
 
 # What may wait for a commit. Parsed, it takes many times its size on the wire.
 MAX_HELD_MESSAGES = 1024
@@ -175,7 +174,7 @@ class Service:
     def _verify(self) -> None:
         if not self._unverified:
             return
-        results = _verifier.verify([frame for _, frame in self._unverified], self._clock)
+        results = verifier.verify([frame for _, frame in self._unverified], self._clock)
         for (held, _), result in zip(self._unverified, results, strict=True):
             held.result = result
             if type(result) is Accepted:
@@ -243,7 +242,7 @@ class Service:
     ) -> list[events.Recovered | Rejected]:
         known, now_us = device.enrolment if device else None, self._clock.unix_us()
         recovery = self._keyring.recovery
-        results = _introductions.take(self._store, recovery, name, known, payload, now_us)
+        results = introductions.take(self._store, recovery, name, known, payload, now_us)
         if self._keyring.restored_s:
             # Message 1 is close behind.
             self.refresh()

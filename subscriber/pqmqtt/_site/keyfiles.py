@@ -13,7 +13,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
 from pqmqtt import _files
-from pqmqtt._crypto import (
+from pqmqtt._errors import Error
+from pqmqtt._protocol.crypto import (
     KEM_SEED_BYTES,
     KEM_SETS,
     SIGNATURE_SETS,
@@ -23,7 +24,6 @@ from pqmqtt._crypto import (
     SignatureSet,
     VerifyingKey,
 )
-from pqmqtt._errors import Error
 
 Parameters = SignatureSet | KemSet
 _Key = tuple[Parameters, bytes]

@@ -13,7 +13,7 @@ from pqmqtt._errors import Error
 from pqmqtt._protocol import bounds
 from pqmqtt._protocol.commands import Command, Operation, State
 from pqmqtt._protocol.model import LAST_KEY_ID, SystemClock
-from pqmqtt._site import Site
+from pqmqtt._site.folder import Site
 from pqmqtt._store import QueuedCommand, Store
 
 POLL_S = 0.02

@@ -5,12 +5,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pqmqtt import _files, _keyfiles
-from pqmqtt._crypto import KEM_SETS, SIGNATURE_SETS, DecapsulationKey, SignatureSet, SigningKey
+from pqmqtt import _files
 from pqmqtt._errors import Error
-from pqmqtt._keyring import GENERATIONS_AHEAD, Keyring
+from pqmqtt._protocol.crypto import (
+    KEM_SETS,
+    SIGNATURE_SETS,
+    DecapsulationKey,
+    SignatureSet,
+    SigningKey,
+)
 from pqmqtt._protocol.model import LAST_KEY_ID
-from pqmqtt._recovery import Recovery
+from pqmqtt._site import keyfiles
+from pqmqtt._site.keyring import GENERATIONS_AHEAD, Keyring
+from pqmqtt._site.recovery import Recovery
 
 _KEY_FILE = re.compile(r"(ML-[A-Z]+-[0-9]+)\.([0-9]+)\.key")
 
@@ -20,9 +27,9 @@ def create(folder: Path) -> None:
 
 
 def load(folder: Path, names: list[str]) -> Keyring:
-    def seeds(parameters: _keyfiles.Parameters) -> Iterator[tuple[int, bytes]]:
+    def seeds(parameters: keyfiles.Parameters) -> Iterator[tuple[int, bytes]]:
         for key_id, path in _key_files(folder, names, parameters):
-            yield key_id, _keyfiles.read_seed(path, parameters)
+            yield key_id, keyfiles.read_seed(path, parameters)
 
     kems = [each for each in KEM_SETS.values() if each.available]
     return Keyring(
@@ -56,11 +63,11 @@ def add(folder: Path, held: int, fresh: bool) -> int:
 def old_files(folder: Path) -> list[Path]:
     """The private keys that have a successor."""
     names = os.listdir(folder)
-    return [path for each in _keyfiles.SETS for _, path in _key_files(folder, names, each)[:-1]]
+    return [path for each in keyfiles.SETS for _, path in _key_files(folder, names, each)[:-1]]
 
 
 def _key_files(
-    folder: Path, names: list[str], parameters: _keyfiles.Parameters
+    folder: Path, names: list[str], parameters: keyfiles.Parameters
 ) -> list[tuple[int, Path]]:
     ours = (m for m in map(_KEY_FILE.fullmatch, names) if m and m[1] == parameters.name)
     if found := sorted((int(each[2]), folder / each[0]) for each in ours):
@@ -74,15 +81,15 @@ def _key_files(
 def _make_keys(folder: Path, recovery: Recovery) -> Recovery:
     """Each file appears whole, since a running subscriber hands out a key as soon as it sees it."""
     key_id = recovery.key_id + 1
-    for parameters in _keyfiles.SETS:
+    for parameters in keyfiles.SETS:
         # A seed needs no library, so the site is ready for an extra that is installed later.
         seed = recovery.next_seed(parameters)
-        private = _keyfiles.private_pem(parameters, seed)
+        private = keyfiles.private_pem(parameters, seed)
         _files.replace(folder / f"{parameters.name}.{key_id}.key", private, 0o600)
         if isinstance(parameters, SignatureSet):
-            public = _keyfiles.public_pem(SigningKey(parameters, seed).public)
+            public = keyfiles.public_pem(SigningKey(parameters, seed).public)
         elif parameters.available:
-            public = _keyfiles.public_pem(DecapsulationKey(parameters, seed).public)
+            public = keyfiles.public_pem(DecapsulationKey(parameters, seed).public)
         else:
             continue
         _files.replace(folder / f"{parameters.name}.{key_id}.pub", public, 0o644)

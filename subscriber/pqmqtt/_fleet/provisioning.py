@@ -7,14 +7,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqmqtt import _crypto, _files, _interrupts, _logins
+from pqmqtt import _files, _interrupts
 from pqmqtt._errors import Error
-from pqmqtt._keyring import Keyring
-from pqmqtt._mqtt import Broker
-from pqmqtt._protocol import image
+from pqmqtt._mqtt.link import Broker
+from pqmqtt._protocol import crypto, image
 from pqmqtt._protocol.model import LAST_KEY_ID, Enrolment, Mode, SiteKeys, SystemClock
 from pqmqtt._protocol.rotation import NewKeys
-from pqmqtt._site import Site
+from pqmqtt._site import logins
+from pqmqtt._site.folder import Site
+from pqmqtt._site.keyring import Keyring
 from pqmqtt._store import Store
 
 
@@ -30,8 +31,8 @@ class Order:
     format: str
     broker: Broker
     make_login: bool = True
-    signature: _crypto.SignatureSet = _crypto.ML_DSA_44
-    kem: _crypto.KemSet = _crypto.ML_KEM_768
+    signature: crypto.SignatureSet = crypto.ML_DSA_44
+    kem: crypto.KemSet = crypto.ML_KEM_768
     hybrid: bool = False
     device_keys: bool = False
     modes: frozenset[Mode] = frozenset([Mode.SIGNED_SEALED])
@@ -46,7 +47,7 @@ class Order:
 def provision(site: Site, orders: Sequence[Order], *, replace: bool = False) -> list[Enrolment]:
     with site.locked(), site.open_store() as store, ExitStack() as undo:
         keyring, now_us = site.keyring(), SystemClock().unix_us()
-        enrolments, images, held, logins = [], [], {}, {}
+        enrolments, images, held, passwords = [], [], {}, {}
         for order in orders:
             try:
                 device = _device(order, site, keyring, _key_id(store, order.name, replace))
@@ -56,7 +57,7 @@ def provision(site: Site, orders: Sequence[Order], *, replace: bool = False) -> 
             enrolments.append(_enrolment(device))
             held[order.name] = SiteKeys(device.site_key_id, device.site_kem_key.site)
             if order.make_login:
-                logins[order.name] = device.broker_password
+                passwords[order.name] = device.broker_password
         # Images come first: an enrolment whose only private keys are lost would use up a name.
         for order, data in zip(orders, images, strict=True):
             _files.write_new(order.output, data, 0o600)
@@ -64,8 +65,8 @@ def provision(site: Site, orders: Sequence[Order], *, replace: bool = False) -> 
         # A signal during the commit would undo the images of devices that are enrolled.
         with _interrupts.ignored():
             with ExitStack() as broker_files:
-                if logins:
-                    broker_files.enter_context(_logins.changed(site, logins))
+                if passwords:
+                    broker_files.enter_context(logins.changed(site, passwords))
                 store.enrol(enrolments, now_us, replace=replace, provisioned=held)
             undo.pop_all()
     return enrolments
@@ -84,11 +85,11 @@ def _key_id(store: Store, name: str, replace: bool) -> int:
 
 def _device(order: Order, site: Site, keyring: Keyring, key_id: int) -> image.Provision:
     site_key_id, site_key = keyring.newest_signing(order.signature)
-    signing_key: _crypto.SigningKey | _crypto.SignatureSet = order.signature
-    kem_key: _crypto.DecapsulationKey | _crypto.KemSet = order.kem
+    signing_key: crypto.SigningKey | crypto.SignatureSet = order.signature
+    kem_key: crypto.DecapsulationKey | crypto.KemSet = order.kem
     if not order.device_keys:
-        signing_key = _crypto.SigningKey(order.signature, os.urandom(_crypto.SIGNING_SEED_BYTES))
-        kem_key = _crypto.DecapsulationKey(order.kem, os.urandom(_crypto.KEM_SEED_BYTES))
+        signing_key = crypto.SigningKey(order.signature, os.urandom(crypto.SIGNING_SEED_BYTES))
+        kem_key = crypto.DecapsulationKey(order.kem, os.urandom(crypto.KEM_SEED_BYTES))
     return image.Provision(
         name=order.name,
         prefix=site.config.prefix,
@@ -107,7 +108,7 @@ def _device(order: Order, site: Site, keyring: Keyring, key_id: int) -> image.Pr
         ssid=order.ssid,
         wifi_password=order.wifi_password,
         broker_user=order.name if order.make_login else order.broker.user,
-        broker_password=_logins.new_password() if order.make_login else order.broker.password,
+        broker_password=logins.new_password() if order.make_login else order.broker.password,
         settings=dict(order.settings),
     )
 
@@ -133,7 +134,7 @@ def _enrolment(device: image.Provision) -> Enrolment:
     return Enrolment(
         device.name,
         device.modes,
-        {device.key_id: signing.public} if isinstance(signing, _crypto.SigningKey) else {},
-        kem.public if isinstance(kem, _crypto.DecapsulationKey) else None,
+        {device.key_id: signing.public} if isinstance(signing, crypto.SigningKey) else {},
+        kem.public if isinstance(kem, crypto.DecapsulationKey) else None,
         device.hybrid,
     )

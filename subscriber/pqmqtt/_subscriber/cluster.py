@@ -4,12 +4,12 @@ import math
 import time
 from collections import defaultdict
 
-from pqmqtt._events import Shares
-from pqmqtt._intake import Intake, Lane
-from pqmqtt._mqtt import LinkDown
-from pqmqtt._shares import Hears, Roster, share_of
+from pqmqtt._mqtt.link import LinkDown
+from pqmqtt._protocol.shares import Hears, Roster, share_of
 from pqmqtt._store.leases import Leases
 from pqmqtt._store.sql import SqlStore
+from pqmqtt._subscriber.events import Shares
+from pqmqtt._subscriber.intake import Intake, Lane
 
 RENEW_S = 0.5
 LEASE_S = 10

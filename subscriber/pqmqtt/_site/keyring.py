@@ -14,11 +14,11 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from pqmqtt._crypto import ML_KEM_768, DecapsulationKey, KemSet, SignatureSet, SigningKey
 from pqmqtt._protocol import voucher
+from pqmqtt._protocol.crypto import ML_KEM_768, DecapsulationKey, KemSet, SignatureSet, SigningKey
 from pqmqtt._protocol.model import Enrolment, SiteKeys
 from pqmqtt._protocol.rotation import NewKeys
-from pqmqtt._recovery import Recovery
+from pqmqtt._site.recovery import Recovery
 
 GENERATIONS_AHEAD = 32
 

@@ -7,12 +7,12 @@ intervals. After a few tries only a status brings another, so a silent device co
 from dataclasses import dataclass, field
 from itertools import islice
 
-from pqmqtt._keyring import Keyring
 from pqmqtt._protocol import commands
 from pqmqtt._protocol.body import Status
 from pqmqtt._protocol.commands import Command, State
 from pqmqtt._protocol.model import Clock, Enrolment
 from pqmqtt._protocol.receiver import Receiver
+from pqmqtt._site.keyring import Keyring
 from pqmqtt._store import QueuedCommand, Store
 
 _FIRST_WAIT_US = 5_000_000

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pqmqtt import _files
 from pqmqtt._errors import Error
-from pqmqtt._shares import SHARES
-from pqmqtt._site import Site
+from pqmqtt._protocol.shares import SHARES
+from pqmqtt._site.folder import Site
 
 FOLDER = "mosquitto"
 # No device name holds a dot.

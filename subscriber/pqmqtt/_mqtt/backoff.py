@@ -2,7 +2,7 @@
 
 import time
 
-from pqmqtt._broker import Broker
+from pqmqtt._mqtt.broker import Broker
 
 _BRIEF_IN_A_CLASH = 3
 

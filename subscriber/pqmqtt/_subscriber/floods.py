@@ -3,9 +3,9 @@
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable
 
-from pqmqtt._events import Suppressed
 from pqmqtt._protocol.bucket import Bucket
 from pqmqtt._protocol.model import Reason
+from pqmqtt._subscriber.events import Suppressed
 
 SHOWN_BURST = 1000
 SHOWN_BURST_IN_ALL = 10_000

@@ -8,11 +8,13 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
-from pqmqtt import _config, _files, _interrupts, _sitekeys
-from pqmqtt._crypto import DecapsulationKey, SignatureSet, SigningKey
+from pqmqtt import _files, _interrupts
 from pqmqtt._errors import Error, StoreUnavailable
-from pqmqtt._keyring import Keyring
+from pqmqtt._protocol.crypto import DecapsulationKey, SignatureSet, SigningKey
 from pqmqtt._protocol.model import DEFAULT_PREFIX
+from pqmqtt._site import key_folder
+from pqmqtt._site.config import load, template
+from pqmqtt._site.keyring import Keyring
 from pqmqtt._store.address import Address
 from pqmqtt._store.database import Database
 from pqmqtt._store.opening import open_database
@@ -37,7 +39,7 @@ class Site:
         if not (folder / CONFIG).exists():
             raise Error(f"there is no site in {folder}: check --site, or run `pqmqtt init`")
         self.folder = folder
-        self.config = _config.load(folder / CONFIG)
+        self.config = load(folder / CONFIG)
         self.database = database or self.config.database
         self._config_seen = (0, 0)
         self._loaded: tuple[list[str], Keyring] | None = None
@@ -58,10 +60,10 @@ class Site:
         # Of two processes that race, only one gets past this.
         (folder / KEYS).mkdir(mode=0o700)
         try:
-            _sitekeys.create(folder / KEYS)
+            key_folder.create(folder / KEYS)
             database = database or Address()
             save_secrets(folder, database)
-            config = _config.template(prefix, os.urandom(8).hex(), database)
+            config = template(prefix, os.urandom(8).hex(), database)
             _files.write_new(folder / CONFIG, config.encode(), 0o644)
             # Last, since a server's database is not taken back.
             (site := cls(folder)).open_database(create=True).close()
@@ -88,7 +90,7 @@ class Site:
         if (seen := (status.st_ino, status.st_ctime_ns)) == self._config_seen:
             return
         try:
-            now = _config.load(path)
+            now = load(path)
         except Error:
             # Someone is editing it. Until it can be read, it names nothing else.
             now = self.config
@@ -140,7 +142,7 @@ class Site:
         except OSError:
             names = []
         if self._loaded is None or self._loaded[0] != names:
-            self._loaded = names, _sitekeys.load(self.folder / KEYS, names)
+            self._loaded = names, key_folder.load(self.folder / KEYS, names)
         return self._loaded[1]
 
     def kem_keys(self) -> list[DecapsulationKey]:
@@ -157,7 +159,7 @@ class Site:
         """
         with self.locked():
             self.keyring()
-            return _sitekeys.add(self.folder / KEYS, held, fresh)
+            return key_folder.add(self.folder / KEYS, held, fresh)
 
     def old_key_files(self) -> list[Path]:
-        return _sitekeys.old_files(self.folder / KEYS)
+        return key_folder.old_files(self.folder / KEYS)

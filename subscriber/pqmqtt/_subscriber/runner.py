@@ -9,19 +9,19 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 
-from pqmqtt import _logins
-from pqmqtt._backoff import clash
-from pqmqtt._cluster import Cluster
-from pqmqtt._crypto import KEM_SETS
 from pqmqtt._errors import StoreUnavailable
-from pqmqtt._events import Event, Ready, Trouble
-from pqmqtt._intake import Intake, Lane
-from pqmqtt._mqtt import Broker, LinkDown
-from pqmqtt._service import Output, Service
-from pqmqtt._shares import Hears, share_of
-from pqmqtt._site import Site
+from pqmqtt._mqtt.backoff import clash
+from pqmqtt._mqtt.link import Broker, LinkDown
+from pqmqtt._protocol.crypto import KEM_SETS
+from pqmqtt._protocol.shares import Hears, share_of
+from pqmqtt._site import logins
+from pqmqtt._site.folder import Site
 from pqmqtt._store.database import Dialect
 from pqmqtt._store.sql import SqlStore
+from pqmqtt._subscriber.cluster import Cluster
+from pqmqtt._subscriber.events import Event, Ready, Trouble
+from pqmqtt._subscriber.intake import Intake, Lane
+from pqmqtt._subscriber.service import Output, Service
 
 _IDLE_S = 0.1
 _LONGEST_READ_S = 0.05
@@ -178,8 +178,8 @@ def for_site(
     feeding: bool = False,
 ) -> Iterator[Runner]:
     """Becomes the site's subscriber. Unless the broker has a login, it uses the site's own."""
-    if broker.user is None and not anonymous and (password := _logins.subscriber_password(site)):
-        broker = dataclasses.replace(broker, user=_logins.SUBSCRIBER, password=password)
+    if broker.user is None and not anonymous and (password := logins.subscriber_password(site)):
+        broker = dataclasses.replace(broker, user=logins.SUBSCRIBER, password=password)
     with site.open_store(_LOCK_PATIENCE_S) as store:
         store.claim()
         store.feeding = feeding

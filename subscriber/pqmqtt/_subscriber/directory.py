@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pqmqtt._clones import CloneWatch
 from pqmqtt._protocol import body
 from pqmqtt._protocol.model import DEVICE_NAME, Enrolment
 from pqmqtt._store import Store
+from pqmqtt._subscriber.clones import CloneWatch
 
 # Between two refreshes. Past it, a list of the enrolled names saves a query for each invented one.
 _STRANGERS_LOOKED_UP = 16

@@ -11,13 +11,14 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO
 
-from pqmqtt import _files, _logins
+from pqmqtt import _files
 from pqmqtt._errors import Error
-from pqmqtt._site import CONFIG, DATABASE_SECRETS, KEYS, Site
+from pqmqtt._site import logins
+from pqmqtt._site.folder import CONFIG, DATABASE_SECRETS, KEYS, Site
 from pqmqtt._store import transfer
 
 FILES = (CONFIG, DATABASE_SECRETS)
-FOLDERS = (KEYS, _logins.FOLDER)
+FOLDERS = (KEYS, logins.FOLDER)
 
 _FORMAT = "pqmqtt-backup"
 _VERSION = 1

@@ -14,10 +14,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from pqmqtt import _packets as packets
-from pqmqtt._broker import Broker, LinkDown
 from pqmqtt._errors import Error
-from pqmqtt._packets import Control, Message
+from pqmqtt._mqtt import packets
+from pqmqtt._mqtt.broker import Broker, LinkDown
+from pqmqtt._mqtt.packets import Control, Message
 
 __all__ = ["Broker", "Link", "LinkDown", "Message", "wait"]
 

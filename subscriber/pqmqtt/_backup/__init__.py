@@ -1,0 +1,1 @@
+"""The backup file, and making a site from it."""

@@ -1,0 +1,1 @@
+"""The evidence file, and its audit with no site."""

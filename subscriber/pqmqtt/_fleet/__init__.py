@@ -1,0 +1,1 @@
+"""What an owner does to devices: provisioning them, and sending them commands."""

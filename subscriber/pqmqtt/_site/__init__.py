@@ -1,0 +1,1 @@
+"""The site folder: its configuration, keys and broker logins."""
