@@ -48,31 +48,31 @@ kat: setup ## Run the vectors in VECTORS=DIR through every backend
 	@$(PY) -m tools.kat "$(VECTORS)" $(ARGS)
 
 bench: setup ## Count Cortex-M0+ cycles, stack and code into build/bench/
-	@$(PY) -m tools.bench $(ARGS)
+	@$(PY) -m tools.bench.crypto $(ARGS)
 
 bench-avr: setup ## Count cycles, stack and code on an 8-bit AVR into build/bench/avr.csv
-	@$(PY) -m tools.avr.bench $(ARGS)
+	@$(PY) -m tools.bench.avr.bench $(ARGS)
 
 bench-pico: setup ## Measure the firmware's latency and drain rate on the virtual Pico
-	@$(PY) -m tools.vpico.bench $(ARGS)
+	@$(PY) -m tools.bench.pico.bench $(ARGS)
 
 # Without a toolchain there is still a table, which names what is missing.
 compare: $(PYTHON_READY) ## Measure five post-quantum families, ECC and RSA on two cores, into build/compare/
 	@$(INSTALL) host arm compare || true
-	@$(PY) -m tools.compare $(ARGS)
+	@$(PY) -m tools.studies.compare $(ARGS)
 
 measure: $(PYTHON_READY) $(if $(filter rpi_pico,$(BOARD)),$(NODE_READY)) ## Measure latency, size and throughput into build/measure/; BOARD=host, native_sim or rpi_pico
 	@$(INSTALL) host $(if $(filter-out host,$(BOARD)),arm zephyr)
 	@$(PY) -m tools.measure --board $(BOARD) $(ARGS)
 
 reproduce: setup ## Set four papers' tables beside ours, in build/reproduce/papers.md
-	@$(PY) -m tools.reproduce $(ARGS)
+	@$(PY) -m tools.studies.reproduce $(ARGS)
 
 soak: setup ## Run the long fault tests and print their counts; SUITE=NAME picks one
 	@$(PY) -m tools.soak $(SUITE) $(ARGS)
 
 load: setup ## Load the subscriber with simulated devices, and print each figure beside its baseline
-	@$(PY) -m tools.load $(ARGS)
+	@$(PY) -m tools.bench.load $(ARGS)
 
 workspace: $(PYTHON_READY) ## Make the parent folder a west workspace, and download Zephyr into it; WITH=infineon or stm32 adds drivers
 	test -d ../.west || west init -l .

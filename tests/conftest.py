@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tools import hostbuild, paths
-from tools.avr import toolchain
+from tools.emulators.avr import toolchain
+from tools.support import hostbuild, paths
 
 # No test may reach a database of the developer's own.
 os.environ.pop("PQMQTT_DATABASE", None)
@@ -36,7 +36,7 @@ def vectors():
 @pytest.fixture(scope="session")
 def postgres():
     """Shared, so a test that stops the server starts it again."""
-    from tools.postgres import Postgres
+    from tools.support.postgres import Postgres
 
     with Postgres() as server:
         yield server
@@ -73,7 +73,7 @@ class CmockaFile(pytest.File):
 
 
 def pytest_collect_file(parent, file_path):
-    if file_path.match("tests/*/test_*.c"):
+    if file_path.match("test_*.c"):
         return CmockaFile.from_parent(parent, path=file_path)
     return None
 

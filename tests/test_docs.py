@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tools.paths import ROOT
+from tools.support.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 

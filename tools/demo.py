@@ -17,10 +17,12 @@ from typing import IO, Any
 import rich
 
 from pqmqtt._views.table import summary_table
-from tools import firmware, hostbuild, vpico
-from tools.avr import node
-from tools.mosquitto import Mosquitto
-from tools.paths import ToolError
+from tools import firmware
+from tools.emulators import vpico
+from tools.emulators.avr import node
+from tools.support import hostbuild
+from tools.support.mosquitto import Mosquitto
+from tools.support.paths import ToolError
 
 Event = dict[str, Any]
 Command = Sequence[str | Path]

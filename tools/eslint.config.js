@@ -2,7 +2,7 @@ import js from '@eslint/js';
 import ts from 'typescript-eslint';
 
 export default ts.config(
-  { ignores: ['vpico/dist'] },
+  { ignores: ['emulators/vpico/dist'] },
   js.configs.recommended,
   ts.configs.strict,
   { languageOptions: { globals: { Buffer: 'readonly', console: 'readonly', process: 'readonly' } } },

@@ -21,8 +21,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from tools import hostbuild, paths
-from tools.paths import ToolError
+from tools.support import hostbuild, paths
+from tools.support.paths import ToolError
 
 APP = paths.ROOT / "app"
 BOARDS = ("native_sim", "rpi_pico")

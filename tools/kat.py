@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools import paths
-from tools.avr.build import AvrBuild, only_for
-from tools.avr.simulator import Simulator
-from tools.avr.streamed import Streamed
-from tools.cycles import MLDSA, MLKEM, Build, Crypto, Refused, load
-from tools.paths import ToolError
+from tools.emulators.avr.build import AvrBuild, only_for
+from tools.emulators.avr.simulator import Simulator
+from tools.emulators.avr.streamed import Streamed
+from tools.emulators.cycles import MLDSA, MLKEM, Build, Crypto, Refused, load
+from tools.support import paths
+from tools.support.paths import ToolError
 
 BUILDS = (
     Build(cpu="host"),

@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import hostbuild, paths, zephyr_tidy
-from tools.compare import sources as compared
+from tools.studies.compare import sources as compared
+from tools.support import hostbuild, paths, zephyr_tidy
 
 # The emulator runs these with the workspace's mbedTLS, whose interface is not the host's.
-_ON_MBEDTLS_3 = [paths.ROOT / "tools/bench/classical.c", paths.ROOT / "tools/reproduce/device.c"]
+_ON_MBEDTLS_3 = [
+    paths.ROOT / "tools/bench/crypto/classical.c",
+    paths.ROOT / "tools/studies/reproduce/device.c",
+]
 
 
 def _files(*patterns: str) -> list[str]:
@@ -32,13 +35,13 @@ def _passes(command: Sequence[str | Path]) -> bool:
 def _avr_variants() -> list[tuple[Path, list[str]]]:
     """The files that only an AVR can compile."""
     folders = "modules/pqcrypto/compat/avr modules/*/include modules/pqmqtt/src tests"
-    folders += " modules/pqmqtt/port/avr modules/pqmqtt/port/avr/include tests/avr/device"
+    folders += " modules/pqmqtt/port/avr modules/pqmqtt/port/avr/include tests/port/avr/device"
     flags = [f"-I{found}" for name in folders.split() for found in paths.ROOT.glob(name)]
     flags += ["--target=avr", "-mmcu=atmega1284p", "-isystem/usr/lib/avr/include"]
     flags += ["-DPQMQTT_TINY=1", "-DOUTBOX_SECTORS=4U"]
     # Clang rejects the assembly in avr-libc's wdt.h.
     flags += ["-D_AVR_WDT_H_", "-Dwdt_enable(period)=", "-Dwdt_reset()="]
-    names = _files("modules/pqmqtt/port/avr/atmega*.c", "tests/avr/device/*.c")
+    names = _files("modules/pqmqtt/port/avr/atmega*.c", "tests/port/avr/device/*.c")
     return [(paths.ROOT / name, flags) for name in names]
 
 
@@ -60,7 +63,11 @@ def _tidy_commands() -> list[list[str | Path]]:
     for file, options in [*compared.variants(), *_avr_variants()]:
         commands.append(["clang-tidy", "--quiet", file, "--", *options])
         remaining.discard(file)
-    why = "no build in tools/zephyr_tidy.py has it" if paths.zephyr_base() else paths.NO_WORKSPACE
+    why = (
+        "no build in tools/support/zephyr_tidy.py has it"
+        if paths.zephyr_base()
+        else paths.NO_WORKSPACE
+    )
     for file in sorted(remaining):
         print(f"clang-tidy skips {file.relative_to(paths.ROOT)}: {why}")
     return commands

@@ -14,9 +14,11 @@ from pqmqtt._lab import runs, sweep
 from pqmqtt._lab.rigs import Launcher
 from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import image
-from tools import firmware, hostbuild, paths, vpico
-from tools.mosquitto import Mosquitto, find_tool
-from tools.paths import ToolError
+from tools import firmware
+from tools.emulators import vpico
+from tools.support import hostbuild, paths
+from tools.support.mosquitto import Mosquitto, find_tool
+from tools.support.paths import ToolError
 
 OUTPUT = paths.BUILD / "measure"
 BUILD_LOG = paths.BUILD / "measure-build.log"

@@ -11,20 +11,20 @@ from xml.etree import ElementTree
 
 from tabulate import tabulate
 
-from tools import paths
-from tools.bench.tables import splice
+from tools.support import paths
+from tools.support.markdown import splice
 
 DOCS = paths.ROOT / "docs"
 REPORT = paths.BUILD / "soak" / "junit.xml"
 
 # Those with the longest single tests come first, so that no core idles at the end.
 SUITES = {
-    "processes": "tests/faults/test_processes.py",
-    "network": "tests/faults/test_network.py",
-    "modem": "tests/vpico",
-    "fuzz": "tests/fuzz",
-    "power": "tests/faults/test_power.py",
-    "model": "tests/model",
+    "processes": "tests/system/faults/test_processes.py",
+    "network": "tests/system/faults/test_network.py",
+    "modem": "tests/system/vpico",
+    "fuzz": "tests/system/fuzz",
+    "power": "tests/system/faults/test_power.py",
+    "model": "tests/system/model",
 }
 
 

@@ -3,7 +3,7 @@
 add_cmocka_tests(pqcrypto)
 
 # Python builds these. They are listed so that clang-tidy finds them.
-set(avr ${PROJECT_SOURCE_DIR}/tools/avr)
+set(avr ${PROJECT_SOURCE_DIR}/tools/emulators/avr)
 add_library(avr_tools OBJECT EXCLUDE_FROM_ALL ${avr}/buffered.c ${avr}/fixed_matrix.c)
 target_include_directories(avr_tools PRIVATE ${PROJECT_SOURCE_DIR}/modules/pqcrypto/src)
 target_link_libraries(avr_tools PRIVATE pqcrypto)

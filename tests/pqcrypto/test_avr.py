@@ -10,13 +10,14 @@ import pytest
 from dilithium_py.ml_dsa import ML_DSA_44
 
 from tools import kat
-from tools.avr import bench, leaks, reductions, toolchain
-from tools.avr.build import AvrBuild, only_for
-from tools.avr.simulator import Cost, Simulator
-from tools.avr.streamed import ON_HOST
-from tools.avr.workload import operations
-from tools.cycles import MLKEM, Fault, Refused
-from tools.mosquitto import find_tool
+from tools.bench.avr import bench, reductions
+from tools.emulators.avr import leaks, toolchain
+from tools.emulators.avr.build import AvrBuild, only_for
+from tools.emulators.avr.simulator import Cost, Simulator
+from tools.emulators.avr.streamed import ON_HOST
+from tools.emulators.avr.workload import operations
+from tools.emulators.cycles import MLKEM, Fault, Refused
+from tools.support.mosquitto import find_tool
 
 SMALLEST = "ML-KEM-512"
 PLANTED = replace(

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from tools import hostbuild, paths
-from tools.bench import builds
-from tools.cycles import Build
-from tools.cycles.build import keeping
+from tools.bench.crypto import builds
+from tools.emulators.cycles import Build
+from tools.emulators.cycles.build import keeping
+from tools.support import hostbuild, paths
 
 FLASH, RAM = 0x1000_0000, 0x2000_0000
 IN_RAM = "PQC_KERNELS_IN_RAM=1"

@@ -8,7 +8,7 @@ import struct
 import pytest
 from dilithium_py import ml_dsa
 
-from tools.cycles import MLDSA, Build, Refused, load
+from tools.emulators.cycles import MLDSA, Build, Refused, load
 
 Q = 8380417
 MESSAGE = b"edge"

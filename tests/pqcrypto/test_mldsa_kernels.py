@@ -5,9 +5,9 @@ import struct
 
 import pytest
 
-from tools import paths
-from tools.cycles import Build, load
-from tools.kernels import mldsa_twiddles
+from tools.emulators.cycles import Build, load
+from tools.generate import mldsa_twiddles
+from tools.support import paths
 
 Q = 8380417
 END = 2**32 - 1

@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import mldsa
 from dilithium_py import ml_dsa
 
-from tools.cycles import MLDSA, Build, Refused, load
+from tools.emulators.cycles import MLDSA, Build, Refused, load
 
 pytestmark = pytest.mark.parametrize("scheme", MLDSA)
 

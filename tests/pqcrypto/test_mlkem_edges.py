@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from kyber_py.ml_kem import ML_KEM_768
 
-from tools.cycles import MLDSA, MLKEM, Build, Refused, Secret, leaks, load
-from tools.cycles.workload import secret_dk
+from tools.emulators.cycles import MLDSA, MLKEM, Build, Refused, Secret, leaks, load
+from tools.emulators.cycles.workload import secret_dk
 
 Q = 3329
 SEED = bytes(range(64))

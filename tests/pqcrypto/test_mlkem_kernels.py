@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 
-from tools.avr.build import AvrBuild, only_for
-from tools.cycles import MLKEM, Build
+from tools.emulators.avr.build import AvrBuild, only_for
+from tools.emulators.cycles import MLKEM, Build
 
 Q = 3329
 R = -(2**32) % Q

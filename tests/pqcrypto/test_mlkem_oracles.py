@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from kyber_py import ml_kem
 
-from tools.cycles import MLDSA, MLKEM, Build, load
+from tools.emulators.cycles import MLDSA, MLKEM, Build, load
 
 
 class KyberPy:
-    """kyber-py, with the methods of tools.cycles.Crypto."""
+    """kyber-py, with the methods of tools.emulators.cycles.Crypto."""
 
     def _set(self, scheme):
         return getattr(ml_kem, scheme.replace("-", "_"))

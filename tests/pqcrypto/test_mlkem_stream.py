@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from tools.avr.streamed import ON_HOST, Streamed
-from tools.bench import builds
-from tools.cycles import MLKEM, Refused, Secret, leaks, load
+from tools.bench.crypto import builds
+from tools.emulators.avr.streamed import ON_HOST, Streamed
+from tools.emulators.cycles import MLKEM, Refused, Secret, leaks, load
 
 SEED, M = bytes(range(64)), bytes(range(32))
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tools.avr.build import AvrBuild
-from tools.cycles import Build, Secret, leaks
-from tools.kernels import keccak, keccak_avr
+from tools.emulators.avr.build import AvrBuild
+from tools.emulators.cycles import Build, Secret, leaks
+from tools.generate import keccak, keccak_avr
 
 HOST, ASSEMBLY = Build(cpu="host"), (Build(), AvrBuild())
 SHAKE_BYTES = 204

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tools.cycles import Build, load
-from tools.cycles.image import STACK_TOP
-from tools.cycles.target import POISON
+from tools.emulators.cycles import Build, load
+from tools.emulators.cycles.image import STACK_TOP
+from tools.emulators.cycles.target import POISON
 
 
 @pytest.mark.parametrize("cpu", ["host", "cortex-m0plus"])

@@ -9,9 +9,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
 
 from pqmqtt._protocol import crypto, frames
-from tests.golden import make
 from tests.support.device import read_image, tlv, tlvs
 from tests.support.harness import PowerCut
+from tests.system.golden import make
 
 SET, ROTATE, APPLICATION = 1, 2, 3
 DONE, UNKNOWN, INVALID, MODE_NOT_ALLOWED, ROLLED_BACK, TRYING, REFUSED, INTERRUPTED = range(8)

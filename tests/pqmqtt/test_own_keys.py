@@ -8,9 +8,9 @@ from itertools import count
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from tests.golden.make import hkdf
 from tests.support.device import read_image, tlv
 from tests.support.harness import PowerCut
+from tests.system.golden.make import hkdf
 
 
 def without_seeds(device):

@@ -5,8 +5,8 @@ import errno
 import pytest
 
 from pqmqtt._cli import main
-from tests.faults.test_format import make_ends, make_flash
 from tests.pqmqtt.pair import READING
+from tests.system.faults.test_format import make_ends, make_flash
 
 
 def image_of(folder, site, name, *options):

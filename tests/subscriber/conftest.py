@@ -8,7 +8,7 @@ from pqmqtt._site.folder import CONFIG, DATABASE, Site
 from tests.subscriber.managed import Managed
 from tests.subscriber.rig import Rig
 from tests.support.device import Device
-from tools.mosquitto import DEPLOYMENT, Mosquitto
+from tools.support.mosquitto import DEPLOYMENT, Mosquitto
 
 
 @pytest.fixture(autouse=True)

@@ -23,7 +23,7 @@ from pqmqtt._store.address import Address
 from tests.subscriber.announcing import announce, new_keys
 from tests.subscriber.rig import SECOND, Rig, enrolment
 from tests.support.device import gap, health, number, probe, sample, tlv
-from tools.postgres import Postgres, find_tool
+from tools.support.postgres import Postgres, find_tool
 
 FROZEN = Path(__file__).with_name("frozen")
 REPORTS = (

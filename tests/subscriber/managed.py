@@ -1,6 +1,7 @@
 """The C publisher with management, against a service that holds the site's whole keyring."""
 
 from pqmqtt._cli import main
+from pqmqtt._fleet import remote
 from pqmqtt._subscriber.service import Service
 from pqmqtt._views import records
 from tests.pqmqtt.pair import SECOND, Pair
@@ -22,7 +23,7 @@ class Managed(Pair):
         return main([*map(str, arguments), "--site", str(self.site.folder)])
 
     def queue(self, command):
-        return commands.queue(self.site, self.store, ["a"], command)[0]
+        return remote.queue(self.site, self.store, ["a"], command)[0]
 
     def state(self, command_id):
         return self.store.command(command_id).state

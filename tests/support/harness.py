@@ -17,7 +17,7 @@ import subprocess
 from enum import IntEnum
 from typing import NamedTuple
 
-from tools import hostbuild
+from tools.support import hostbuild
 
 NEVER = 2**64 - 1
 SIGNING = ("packed", "cached", "online")

@@ -10,7 +10,7 @@
 #include "unit.h"
 
 #ifdef __AVR__
-/* tests/avr/device puts the AVR port's cryptography in its place. */
+/* tests/port/avr/device puts the AVR port's cryptography in its place. */
 #define psa_crypto_init()         0
 #define mbedtls_psa_crypto_free() ((void)0)
 #else

@@ -5,7 +5,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from tools.mosquitto import HOST, free_port
+from tools.support.mosquitto import HOST, free_port
 
 
 class Relay:

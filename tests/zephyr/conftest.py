@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.subscriber import Site
-from tools.mosquitto import Mosquitto
+from tools.support.mosquitto import Mosquitto
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.subscriber import Subscriber
-from tools import firmware, paths
+from tools import firmware
+from tools.support import paths
 
 pytestmark = pytest.mark.timeout(1800)
 

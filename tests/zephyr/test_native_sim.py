@@ -8,8 +8,8 @@ import pytest
 from tests.support.subscriber import PATIENCE_S, Subscriber
 from tests.support.wire import Wire
 from tools import firmware
-from tools.mosquitto import HOST, Mosquitto
-from tools.paths import ToolError
+from tools.support.mosquitto import HOST, Mosquitto
+from tools.support.paths import ToolError
 
 BRISK = ("--interval", 0.05, "--timeout", 0.5)
 CONNACK = bytes([0x20, 2, 0, 0])

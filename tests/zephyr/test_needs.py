@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from tools import firmware, paths
+from tools import firmware
+from tools.support import paths
 
 PUBLISHER = paths.ROOT / "samples" / "publisher"
 PARTITIONS = ["provision_partition", "state_partition", "outbox_partition", "settings_partition"]

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tools import firmware, paths
+from tools import firmware
+from tools.support import paths
 
 FIRMWARE = "zephyr/blobs/img/whd/resources/firmware/COMPONENT_43439/43439a0_bin.c"
 

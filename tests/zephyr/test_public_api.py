@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from tools import hostbuild, paths
+from tools.support import hostbuild, paths
 
 FOLDERS = ("app", "boards", "zephyr", "modules/pqmqtt/port/zephyr", "modules/pqcrypto/zephyr.cmake")
-FOLDERS += ("samples/pqcrypto", "samples/publisher", "tests/zephyr", "tests/board")
+FOLDERS += ("samples/pqcrypto", "samples/publisher", "tests/zephyr", "tests/system/board")
 FOLDERS += ("tools/bench/firmware",)
 # The compiler's own, and the attributes that Zephyr's toolchain.h offers to all code.
 ATTRIBUTES = "aligned|noinline|noinit|packed|ramfunc|unused|maybe_unused"

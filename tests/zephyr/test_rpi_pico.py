@@ -6,9 +6,11 @@ import pytest
 import yaml
 
 from tests.support.subscriber import Subscriber
-from tools import firmware, footprint, paths
-from tools.paths import ToolError
-from tools.vpico import VirtualPico
+from tools import firmware
+from tools.bench import footprint
+from tools.emulators.vpico import VirtualPico
+from tools.support import paths
+from tools.support.paths import ToolError
 
 pytestmark = [pytest.mark.timeout(1800)]
 
@@ -47,7 +49,7 @@ def test_size(image, variants):
     row = re.escape(f"| {footprint.label(variants)} |") + r".*\| ([\d.]+) \| ([\d.]+) \|"
     published = re.search(row, footprint.PAGE.read_text()).groups()
     assert [1024 * float(size) for size in published] == pytest.approx([flash, ram], rel=0.05), (
-        "run `python -m tools.footprint`"
+        "run `python -m tools.bench.footprint`"
     )
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from tools import firmware
-from tools.vpico.stack import DEVICE, PQMQTT, Stack
+from tools.emulators.vpico.stack import DEVICE, PQMQTT, Stack
 
 pytestmark = pytest.mark.timeout(1800)
 

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tools import firmware, hostbuild, paths
+from tools import firmware
+from tools.support import hostbuild, paths
 
 
 @pytest.mark.parametrize(("scenario", "cases"), [("pqmqtt.unit", 12), ("pqmqtt.client", 6)])

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tools import firmware, hostbuild, paths
+from tools import firmware
+from tools.support import hostbuild, paths
 
 pytestmark = pytest.mark.timeout(1800)
 

@@ -1,1 +1,1 @@
-"""`make bench`: Cortex-M0+ cycles, stack and code, as docs/performance.md describes."""
+"""Measures this project's own speed and size, against its targets."""

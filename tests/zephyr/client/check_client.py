@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.subscriber import PATIENCE_S, Site, Subscriber
 from tools import firmware
-from tools.mosquitto import Mosquitto
+from tools.support.mosquitto import Mosquitto
 
 SIGNATURE_BYTES = {"ML-DSA-44": 2420, "ML-DSA-65": 3309, "ML-DSA-87": 4627}
 

@@ -21,10 +21,10 @@ target_sources(app PRIVATE src/pqcrypto.c)
 
 if(CONFIG_PQMQTT)
   foreach(name frames mldsa44-mlkem768 mldsa65-mlkem512 mldsa87-mlkem1024-hybrid)
-    generate_inc_file_for_target(zephyr_generated_headers ${repository}/tests/golden/${name}.txt
+    generate_inc_file_for_target(zephyr_generated_headers ${repository}/tests/system/golden/${name}.txt
                                  ${generated}/${name}.inc)
   endforeach()
-  target_sources(app PRIVATE src/flash.c src/golden.c ${repository}/tests/golden/check.c)
+  target_sources(app PRIVATE src/flash.c src/golden.c ${repository}/tests/system/golden/check.c)
   target_include_directories(app PRIVATE ${repository}/tests ${repository}/modules/pqmqtt/src
                                          ${repository}/modules/pqmqtt/port/zephyr)
 endif()

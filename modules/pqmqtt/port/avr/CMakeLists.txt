@@ -10,7 +10,7 @@ include(../../../pqcrypto/sources.cmake)
 pqcrypto_sources(PQC BACKEND tuned KERNELS avr)
 
 # Found by trial with avr-gcc 5.4, which spills registers in large functions. pqcrypto wipes the
-# stack to fixed depths, so it has only the flags that tools/avr/leaks.py checks.
+# stack to fixed depths, so it has only the flags that tools/emulators/avr/leaks.py checks.
 set(small -flto -mcall-prologues -mstrict-X -fno-move-loop-invariants -fno-tree-dominator-opts
   -fno-inline-small-functions --param=large-function-insns=150 --param=large-function-growth=10
 )

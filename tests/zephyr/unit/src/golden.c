@@ -2,7 +2,7 @@
 
 /* The core against the golden files, with Zephyr's mbedTLS in its fixed pool. */
 
-#include "golden/check.h"
+#include "system/golden/check.h"
 
 #include <pqmqtt/psa.h>
 #include <zephyr/ztest.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The cases of tools/cycles/workload.py, from the same seeds. */
+/* The cases of tools/emulators/cycles/workload.py, from the same seeds. */
 
 #ifndef BENCH_CASES_H_
 #define BENCH_CASES_H_

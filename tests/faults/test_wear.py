@@ -1,5 +1,0 @@
-from tests.faults import wear
-
-
-def test_the_manual_gives_the_capacity_and_life_of_this_build():
-    assert wear.PAGE.read_text() == wear.current_page(), "run `python -m tests.faults.wear`"

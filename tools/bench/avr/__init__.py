@@ -1,0 +1,1 @@
+"""`make bench-avr`: cycles, stack and code on an 8-bit AVR."""

@@ -1,0 +1,1 @@
+"""`make bench-pico`: latency and drain rate on the virtual Pico."""

@@ -1,0 +1,1 @@
+"""Writes pqcrypto's generated assembly and tables."""

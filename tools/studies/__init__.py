@@ -1,0 +1,1 @@
+"""Sets this project beside other schemes and published figures."""

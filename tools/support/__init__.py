@@ -1,0 +1,1 @@
+"""What the tools and tests share: paths, host builds, servers and Markdown tables."""

@@ -1,6 +1,0 @@
-"""The virtual Pico: rp2040js with an ESP-AT modem. docs/virtual-pico.md is its manual."""
-
-from tools.vpico.launch import command
-from tools.vpico.remote import Event, VirtualPico
-
-__all__ = ["Event", "VirtualPico", "command"]
