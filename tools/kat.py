@@ -89,12 +89,14 @@ def _read_file(path: Path) -> Iterator[Case]:
     except (ValueError, RecursionError) as error:
         raise ToolError(f"{path} is not JSON ({error}): restore the file") from None
     if not isinstance(entries, list):
-        raise ToolError(f"{path} is not a JSON list of cases: see docs/vectors.md")
+        raise ToolError(f"{path} is not a JSON list of cases: see docs/design/cryptography.md")
     for number, entry in enumerate(entries, 1):
         try:
             yield _case(path.stem, entry)
         except ValueError as error:
-            raise ToolError(f"{path}, case {number}: {error} (see docs/vectors.md)") from None
+            raise ToolError(
+                f"{path}, case {number}: {error} (see docs/design/cryptography.md)"
+            ) from None
 
 
 def read(folder: Path) -> list[Case]:
@@ -198,7 +200,9 @@ def run(folder: Path, builds: Sequence[Build]) -> int:
             skipped += 1
     for path in sorted(folder.glob("*.[jJ][sS][oO][nN]")):
         if path.name not in [f"{name}.json" for name in FIELDS]:
-            print(f"{path.name!r}: skipped: docs/vectors.md lists the names that are read")
+            print(
+                f"{path.name!r}: skipped: docs/design/cryptography.md lists the names that are read"
+            )
             skipped += 1
     for build in builds:
         cases = [case for case in every_case if applies(build, case)]
@@ -229,7 +233,7 @@ def run(folder: Path, builds: Sequence[Build]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.kat", description=__doc__)
-    parser.add_argument("folder", nargs="?", help="the vectors; see docs/vectors.md")
+    parser.add_argument("folder", nargs="?", help="the vectors; see docs/design/cryptography.md")
     parser.add_argument("--only", default="", metavar="TEXT", help="builds whose name has TEXT")
     options = parser.parse_args(arguments)
     known = (*BUILDS, *AVR_BUILDS)

@@ -14,7 +14,7 @@ from tabulate import tabulate
 from tools.support import paths
 from tools.support.markdown import splice
 
-DOCS = paths.ROOT / "docs"
+DOCS = paths.ROOT / "docs/results"
 REPORT = paths.BUILD / "soak" / "junit.xml"
 
 # Those with the longest single tests come first, so that no core idles at the end.

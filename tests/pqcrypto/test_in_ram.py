@@ -71,13 +71,15 @@ def test_with_the_pico_sdks_script(tmp_path):
 def test_the_manual_gives_the_stacks_that_were_measured():
     docs = paths.ROOT / "docs"
     measured = re.search(
-        r"<!-- bench:tuned -->(.*?)<!--", (docs / "performance.md").read_text(), re.S
+        r"<!-- bench:tuned -->(.*?)<!--", (docs / "results/cycles.md").read_text(), re.S
     )
     stacks = {}
     for row in re.findall(r"^\| ML-.*", measured[1], re.M):
         cells = [cell.strip() for cell in row.split("|")]
         stacks[cells[1]] = max(stacks.get(cells[1], 0), int(cells[-3].replace(",", "")))
-    rows = re.findall(r"^\| (ML-\S+) \| (\d+) KB \|", (docs / "cryptography.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| (ML-\S+) \| (\d+) KB \|", (docs / "design/cryptography.md").read_text(), re.M
+    )
     assert {name for name, _ in rows} == stacks.keys()
     for name, kilobytes in rows:
         assert 0 <= int(kilobytes) * 1024 - stacks[name] < 1024, name

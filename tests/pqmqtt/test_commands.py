@@ -1,4 +1,4 @@
-"""The device's side of docs/commands-protocol.md. The tests play the site, in a real session."""
+"""The device's side of docs/reference/protocol.md. The tests play the site, in a real session."""
 
 import errno
 import struct

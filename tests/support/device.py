@@ -1,4 +1,4 @@
-"""A device written from docs/protocol.md alone: it shares no code with the package.
+"""A device written from docs/reference/protocol.md alone: it shares no code with the package.
 
 It does no I/O. Methods return frames to publish, and receive() takes what came down.
 """

@@ -13,7 +13,7 @@ from tools.support.markdown import splice
 
 SIZES = (100, 1000)
 RUNS = 3
-PAGE = paths.ROOT / "docs" / "fleet.md"
+PAGE = paths.ROOT / "docs/results/load.md"
 
 _PQMQTT = (sys.executable, "-m", "pqmqtt")
 

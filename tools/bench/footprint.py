@@ -1,4 +1,4 @@
-"""Builds the firmware for the Pico, and rewrites the tables in docs/footprint.md."""
+"""Builds the firmware for the Pico, and rewrites the tables in docs/results/footprint.md."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from tools import firmware
 from tools.support import paths
 from tools.support.paths import ToolError
 
-PAGE = paths.ROOT / "docs" / "footprint.md"
+PAGE = paths.ROOT / "docs/results/footprint.md"
 
 # Between them they have both backends, every parameter set and every way of signing.
 BUILDS: list[tuple[str, ...]] = [

@@ -1,4 +1,4 @@
-"""Measures the bytes stored for each sample on both databases, for docs/database.md.
+"""Measures the bytes stored for each sample on both databases, for docs/results/storage.md.
 
 python -m tools.bench.storage
 """
@@ -22,7 +22,7 @@ from tools.support import paths
 from tools.support.markdown import splice, table
 from tools.support.postgres import Postgres
 
-PAGE = paths.ROOT / "docs" / "database.md"
+PAGE = paths.ROOT / "docs/results/storage.md"
 
 _NAMES = ("a", "b", "c", "d")
 _NOW_US = 1_800_000_000_000_000

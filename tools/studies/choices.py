@@ -1,4 +1,4 @@
-"""Writes the measured tables of docs/performance.md, and the README's plot, from runs."""
+"""Writes the measured tables of docs/results/choices.md, and the README's plot, from runs."""
 
 import argparse
 import sys
@@ -10,8 +10,8 @@ from pqmqtt._lab.report import document, plots, sections, series
 from tools.support.markdown import splice
 from tools.support.paths import ROOT, ToolError
 
-PAGE = ROOT / "docs" / "performance.md"
-PLOT = ROOT / "docs" / "stages.svg"
+PAGE = ROOT / "docs/results/choices.md"
+PLOT = ROOT / "docs/results/stages.svg"
 PAYLOAD = 50
 COLUMNS = {
     "mean": "latency.mean",

@@ -3,10 +3,11 @@
 /**
  * @file Marks values that derive from a secret and yet may be known.
  *
- * `what` names a row of docs/constant-time.md, which gives the reason; a test holds the two lists
- * equal. With PQCRYPTO_TAINT each mark is an SVC for the interpreter in tools/emulators/cycles, and
- * a MOV that names its registers and is not executed. Other builds keep the statement and its
- * operands, so that the compiler shapes the checked code as it shapes the shipped code.
+ * `what` names a row of docs/design/cryptography.md, which gives the reason; a test holds the two
+ * lists equal. With PQCRYPTO_TAINT each mark is an SVC for the interpreter in
+ * tools/emulators/cycles, and a MOV that names its registers and is not executed. Other builds keep
+ * the statement and its operands, so that the compiler shapes the checked code as it shapes the
+ * shipped code.
  */
 
 #ifndef PQCRYPTO_DECLASSIFY_H_

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The control TLVs of sealed frames (docs/protocol.md). Each put returns its end. */
+/* The control TLVs of sealed frames (docs/reference/protocol.md). Each put returns its end. */
 
 #ifndef PQMQTT_SRC_CONTROL_H_
 #define PQMQTT_SRC_CONTROL_H_

@@ -115,7 +115,7 @@ static inline uint32_t pqmqtt_probe_mark(uint64_t t1)
 	return (uint32_t)t1 << 1 | 1;
 }
 
-/* Mixes an uptime that the network decided into the generator (docs/signing.md). */
+/* Mixes an uptime that the network decided into the generator (docs/design/cryptography.md). */
 void pqmqtt_mix_time(struct pqmqtt_publisher *publisher, uint64_t uptime_us);
 
 /* A signed frame's `time`. */

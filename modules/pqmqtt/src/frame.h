@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The outer form of frames (docs/protocol.md). */
+/* The outer form of frames (docs/reference/protocol.md). */
 
 #ifndef PQMQTT_SRC_FRAME_H_
 #define PQMQTT_SRC_FRAME_H_

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The device's half of the handshake (docs/protocol.md). */
+/* The device's half of the handshake (docs/reference/protocol.md). */
 
 #ifndef PQMQTT_SRC_HANDSHAKE_H_
 #define PQMQTT_SRC_HANDSHAKE_H_

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The provisioning image's frame, and the tags that code names (docs/protocol.md). */
+/* The provisioning image's frame, and the tags that code names (docs/reference/protocol.md). */
 
 #ifndef PQMQTT_SRC_IMAGE_H_
 #define PQMQTT_SRC_IMAGE_H_

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The samples that await a receipt, oldest first, in a ring (docs/storage.md). */
+/* The samples that await a receipt, oldest first, in a ring (docs/reference/storage.md). */
 
 #ifndef PQMQTT_SRC_OUTBOX_H_
 #define PQMQTT_SRC_OUTBOX_H_

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Whose samples an outbox holds (docs/storage.md). It guards against a slip, not an attack. */
+/* Whose samples an outbox holds (docs/reference/storage.md). It guards against a slip, not an
+ * attack. */
 
 #ifndef PQMQTT_SRC_OWNER_H_
 #define PQMQTT_SRC_OWNER_H_

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* An append-only ring of checked records on NOR flash (docs/storage.md). */
+/* An append-only ring of checked records on NOR flash (docs/reference/storage.md). */
 
 #ifndef PQMQTT_SRC_RING_H_
 #define PQMQTT_SRC_RING_H_

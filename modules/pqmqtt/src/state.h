@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The state partition: what must never go back, replaced atomically (docs/storage.md). */
+/* The state partition: what must never go back, replaced atomically (docs/reference/storage.md). */
 
 #ifndef PQMQTT_SRC_STATE_H_
 #define PQMQTT_SRC_STATE_H_

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Publishes the voltage on ADC0 from an 8-bit node, sealed. docs/avr.md says how to run it. */
+/* Publishes the voltage on ADC0 from an 8-bit node, sealed. docs/guide/avr.md says how to run it.
+ */
 
 #include <pqmqtt/node.h>
 

@@ -1,4 +1,4 @@
-"""The backup file (docs/backup.md): a ZIP of the site's files and tables, with a manifest."""
+"""The backup file (docs/guide/backup.md): a ZIP of the site's files and tables, with a manifest."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The serial link's packets (docs/serial.md), and their framing."""
+"""The serial link's packets (docs/guide/network.md), and their framing."""
 
 import struct
 import zlib

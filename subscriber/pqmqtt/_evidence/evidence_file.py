@@ -1,4 +1,4 @@
-"""The evidence file, version 1: JSON lines that docs/evidence.md describes."""
+"""The evidence file, version 1: JSON lines that docs/reference/evidence.md describes."""
 
 import base64
 from collections.abc import Generator

@@ -1,4 +1,4 @@
-"""A cell's figures, from its spooled samples. docs/measuring.md defines each."""
+"""A cell's figures, from its spooled samples. docs/guide/measuring.md defines each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile, pairwise

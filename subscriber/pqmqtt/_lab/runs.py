@@ -1,4 +1,4 @@
-"""Reads and writes a run: the folder that docs/measuring.md describes.
+"""Reads and writes a run: the folder that docs/guide/measuring.md describes.
 
 A cell's rows go to samples.csv first, and its line in cells.jsonl then commits them. So a reader
 sees only finished cells, and a writer that resumes cuts off the rest.

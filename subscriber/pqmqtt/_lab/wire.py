@@ -1,4 +1,4 @@
-"""The measurement command, and what a device says in return (docs/measure-protocol.md)."""
+"""The measurement command, and what a device says in return (docs/reference/protocol.md)."""
 
 import struct
 from collections.abc import Mapping

@@ -1,1 +1,1 @@
-"""Prometheus metrics and the health endpoint, as docs/monitoring.md describes them."""
+"""Prometheus metrics and the health endpoint, as docs/guide/integrations.md describes them."""

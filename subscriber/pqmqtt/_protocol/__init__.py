@@ -1,1 +1,1 @@
-"""docs/protocol.md with no I/O: bytes, a clock and randomness go in, and frozen events come out."""
+"""The protocol with no I/O: bytes, a clock and randomness go in, and frozen events come out."""

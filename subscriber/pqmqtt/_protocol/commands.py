@@ -1,4 +1,4 @@
-"""The commands of docs/commands-protocol.md, and what can become of one."""
+"""The commands of docs/reference/protocol.md, and what can become of one."""
 
 import enum
 import struct

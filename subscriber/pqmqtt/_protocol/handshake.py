@@ -1,4 +1,4 @@
-"""The subscriber's half of the KEM-MQTT handshake. Names follow docs/protocol.md."""
+"""The subscriber's half of the KEM-MQTT handshake. Names follow docs/reference/protocol.md."""
 
 import hashlib
 import hmac

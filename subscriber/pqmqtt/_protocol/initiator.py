@@ -1,4 +1,4 @@
-"""The device's half of the handshake. Names follow docs/protocol.md."""
+"""The device's half of the handshake. Names follow docs/reference/protocol.md."""
 
 import os
 

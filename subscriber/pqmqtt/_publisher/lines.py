@@ -1,4 +1,4 @@
-"""A line of input as readings, in the form that docs/gateway.md describes."""
+"""A line of input as readings, in the form that docs/guide/gateway.md describes."""
 
 import re
 from collections.abc import Callable

@@ -39,7 +39,7 @@ _LAYOUT = Layout(
 _SAMPLE = struct.Struct(">IIQ")
 _BOOT_MARGIN = 1024
 _LAST_BOOT = 0xFFFF_FFFF
-# A higher one would soon leave the device no number (docs/protocol.md).
+# A higher one would soon leave the device no number (docs/reference/protocol.md).
 _HIGHEST_FOLLOWED = 0xFF00_0000
 
 
@@ -72,7 +72,7 @@ class Outbox:
             )
 
     def _claim(self, provision: Provision) -> str | None:
-        """Records whose outbox it is, or else says whose. The rule is docs/storage.md's."""
+        """Records whose outbox it is, or else says whose, by docs/reference/storage.md."""
         device, key = f"{provision.prefix}/{provision.name}", provision.site_key
         key_name = f"{key.parameters.code}/{provision.site_key_id}" if key else ""
         digest = hashlib.sha256(key.raw if key else b"").digest()

@@ -1,1 +1,1 @@
-"""Sends verified samples on to a second broker, as docs/republishing.md describes."""
+"""Sends verified samples on to a second broker, as docs/guide/integrations.md describes."""

@@ -1,4 +1,4 @@
-"""Devices and their keys, by the table of states in docs/security.md.
+"""Devices and their keys, by the table of states in docs/design/security.md.
 
 Of two ML-KEM keys in use, the later is a rotation's.
 """

@@ -1,4 +1,4 @@
-"""Events and stored rows as the JSON objects that docs/subscriber.md describes."""
+"""Events and stored rows as the JSON objects that docs/reference/command.md describes."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping

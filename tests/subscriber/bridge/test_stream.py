@@ -68,7 +68,9 @@ def awkward(rng, length):
 
 
 def test_the_manuals_example_is_what_both_ends_write(board):
-    [shown] = re.findall(r"^00 [0-9a-f ]+ 00$", (ROOT / "docs/serial.md").read_text(), re.MULTILINE)
+    [shown] = re.findall(
+        r"^00 [0-9a-f ]+ 00$", (ROOT / "docs/guide/network.md").read_text(), re.MULTILINE
+    )
     board.start(0x11223344)
     assert board.poll(0) == Packet(Kind.OPEN, 0x11223344, turn=1).encode() == bytes.fromhex(shown)
 

@@ -1,4 +1,4 @@
-"""The configurations in broker/, what docs/broker.md says of them, and the tool that runs them."""
+"""The configurations in broker/, what the manual says of them, and the tool that runs them."""
 
 import re
 import signal
@@ -52,7 +52,7 @@ def test_the_form_for_mosquitto_2_1_differs_only_in_its_plugins():
 
 
 def test_the_manual_gives_the_deployed_values():
-    table = (ROOT / "docs" / "broker.md").read_text().partition("## Settings that matter")[2]
+    table = (ROOT / "docs/guide/broker.md").read_text().partition("## Settings that matter")[2]
     rows = re.findall(r"^\| `(\w+)` \| ([\w,]+)( MiB)?", table, re.MULTILINE)
     said = {
         name: str(int(value) << 20) if mib else value.replace(",", "") for name, value, mib in rows

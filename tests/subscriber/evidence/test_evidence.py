@@ -210,7 +210,7 @@ def test_old_keys_are_counted_apart_whatever_the_evidence_says(
 
 
 def test_the_files_are_as_the_manual_says(lines, tmp_path):
-    table = (ROOT / "docs" / "evidence.md").read_text().partition("| `record` |")[2]
+    table = (ROOT / "docs/reference/evidence.md").read_text().partition("| `record` |")[2]
     for line in lines:
         row = table.partition(f"\n| `{line['record']}` |")[2].partition("\n")[0]
         assert [name for name in line if f"`{name}`" not in row] == ["record"]

@@ -77,7 +77,7 @@ class Simulation(ExitStack):
         heapq.heappush(self._travelling, (self.now + delay_us, next(self._order), *message))
 
     def _due(self):
-        """The application's side of a plan, written from docs/measure-protocol.md."""
+        """The application's side of a plan, written from docs/reference/protocol.md."""
         if self._plan is None or self._taken == self._plan[3]:
             return None
         *_, interval, window = self._plan

@@ -34,7 +34,7 @@ def test_promtool(command):
 def test_every_alert_has_a_case_and_is_in_the_manual():
     alerts = re.findall(r"alert: (\w+)", (MONITORING / "alerts.yml").read_text())
     assert alerts
-    for page in MONITORING / "alerts.test.yml", MONITORING.parent / "docs" / "monitoring.md":
+    for page in MONITORING / "alerts.test.yml", MONITORING.parent / "docs/guide/integrations.md":
         assert [each for each in alerts if each not in page.read_text()] == []
 
 

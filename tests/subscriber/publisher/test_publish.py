@@ -302,7 +302,9 @@ def test_a_copy_of_the_device_is_named_once(provision, broker, tmp_path):
 
 def test_the_documented_example_runs(site, provision, broker, tmp_path):
     provision("shed", "--broker", broker.url, "--timeout", 0.2, "--interval", 0.05)
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    [example] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL
+    )
     example = example.replace("mqtt://broker.lan", broker.url)
     device = [*COMMAND, "publish", "--image", tmp_path / "shed.bin", "--simulate"]
     with subprocess.Popen(device) as publisher:

@@ -22,7 +22,7 @@ from tools.support.mosquitto import Mosquitto, free_port
 from tools.support.paths import ROOT
 
 TOPICS = "pqmqtt-verified/v1"
-MANUAL = (ROOT / "docs" / "republishing.md").read_text()
+MANUAL = (ROOT / "docs/guide/integrations.md").read_text()
 ACL = re.search(r"```\n(user pqmqtt\n.*?)```", MANUAL, re.DOTALL)[1]
 
 

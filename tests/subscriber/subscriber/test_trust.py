@@ -1,4 +1,4 @@
-"""The rows of the table in docs/security.md, one at a time."""
+"""The rows of the table in docs/design/security.md, one at a time."""
 
 import copy
 import dataclasses

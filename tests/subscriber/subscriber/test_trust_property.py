@@ -1,4 +1,4 @@
-"""An owner, a true device and a thief act in any order, against the table in docs/security.md."""
+"""An owner, a true device and a thief act in any order, against the manual's table of trust."""
 
 import copy
 import dataclasses

@@ -23,7 +23,7 @@ BOARDS = {"native_sim/native", "rpi_pico/rp2040", "mps2/an385"}
 
 
 def files_in_the_manual():
-    page = (paths.ROOT / "docs" / "library.md").read_text()
+    page = (paths.ROOT / "docs/guide/library.md").read_text()
     return dict(re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
 
 
@@ -70,7 +70,7 @@ def test_the_manual_lists_every_option():
     kconfig = "".join(file.read_text() for file in port.rglob("Kconfig*"))
     options = re.findall(r'^config PQMQTT_(\w+)\n\t\w+ "', kconfig, re.MULTILINE)
     assert "LINK_SOCKETS" in options
-    table = (paths.ROOT / "docs" / "library.md").read_text().partition("## Kconfig")[2]
+    table = (paths.ROOT / "docs/guide/library.md").read_text().partition("## Kconfig")[2]
     assert [option for option in options if f"`{option}`" not in table] == []
 
 

@@ -25,7 +25,7 @@ def fails_at(findings, step, cause):
 
 
 def seeds(image):
-    """The generator's and the two keys', as docs/protocol.md lays the image out."""
+    """The generator's and the two keys', as docs/reference/protocol.md lays the image out."""
     data = image.read_bytes()
     at = data.index(b"\x01\x00\x01a")
     while at + 3 < len(data):

@@ -8,7 +8,7 @@ VARIANT = "release" if SOAK else "sanitized"
 
 
 class Broken(AssertionError):
-    """A promise of docs/reliability.md was not kept."""
+    """A promise of docs/design/reliability.md was not kept."""
 
 
 def require(holds, otherwise):

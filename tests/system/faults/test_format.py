@@ -1,4 +1,4 @@
-"""The flash formats, read and written from docs/storage.md alone."""
+"""The flash formats, read and written from docs/reference/storage.md alone."""
 
 import errno
 import re

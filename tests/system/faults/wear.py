@@ -1,6 +1,6 @@
 """Counts capacity and erases with the real publisher on modelled flash.
 
-python -m tests.system.faults.wear     rewrites the tables of docs/storage.md
+python -m tests.system.faults.wear     rewrites the tables of docs/results/storage.md
 """
 
 from random import Random
@@ -14,7 +14,7 @@ from tests.system.faults.ends import SECOND, Ends
 from tools.support import paths
 from tools.support.markdown import splice
 
-PAGE = paths.ROOT / "docs" / "storage.md"
+PAGE = paths.ROOT / "docs/results/storage.md"
 SECTORS = 1152 // 4
 CYCLES = 100_000
 SAMPLES = {

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 #
-# The fuzzers and the oracle (docs/verification.md). engine.py builds them with Clang, in a folder
-# of their own. Any other build only declares the files, so that clang-tidy knows them.
+# The fuzzers and the oracle (docs/design/reliability.md). engine.py builds them with Clang, in a
+# folder of their own. Any other build only declares the files, so that clang-tidy knows them.
 
 set(core ${PROJECT_SOURCE_DIR}/modules/pqmqtt)
 include(${core}/sources.cmake)

@@ -128,7 +128,7 @@ static bool is_same(struct pqmqtt_span a, struct pqmqtt_span b)
 	return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
 }
 
-/* The tags of docs/commands-protocol.md. */
+/* The tags of docs/reference/protocol.md. */
 static bool may_change(uint8_t operation, uint8_t tag)
 {
 	return operation == 2 ? tag == 0xF0

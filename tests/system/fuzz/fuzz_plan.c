@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Input: the build's sample size(2), then a measurement command (docs/measure-protocol.md). */
+/* Input: the build's sample size(2), then a measurement command (docs/reference/protocol.md). */
 
 #include "fuzz.h"
 

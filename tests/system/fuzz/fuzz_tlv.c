@@ -6,7 +6,7 @@
 
 #include <pqmqtt/readings.h>
 
-/* The rules of docs/protocol.md, by another method than tlv.c's. */
+/* The rules of docs/reference/protocol.md, by another method than tlv.c's. */
 static bool tiles(struct pqmqtt_span list)
 {
 	size_t at = 0;

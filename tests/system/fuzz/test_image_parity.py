@@ -16,7 +16,7 @@ from tests.support.device import read_image, tlv, tlvs
 from tests.system.fuzz import engine, oracle
 from tests.system.fuzz.strategies import explore
 
-# From docs/protocol.md, and not from either implementation.
+# From docs/reference/protocol.md, and not from either implementation.
 TEXT_DEFAULTS = {0x02: b"pqmqtt", 0x03: b"", 0x04: b"", 0x07: b"", 0x08: b""}
 NUMBER_DEFAULTS = {0x06: 1883, 0x0E: 1, 0x0F: 0, 0x10: 1, 0x11: 0, 0x12: 1000, 0x13: 1}
 NUMBER_DEFAULTS |= {0x14: 10_000, 0x15: 65_535, 0x16: 50, 0x17: 60_000, 0x18: 5000, 0x19: 3600}

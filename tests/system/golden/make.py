@@ -1,4 +1,4 @@
-"""Writes the golden files from docs/protocol.md alone, with none of pqmqtt's own code.
+"""Writes the golden files from docs/reference/protocol.md alone, with none of pqmqtt's own code.
 
 Run `python -m tests.system.golden.make`. A released file must never change: add another instead.
 """

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * The handshake and receipts of docs/protocol.md, for Spin. docs/verification.md says what it
+ * The handshake and receipts of docs/reference/protocol.md, for Spin.
+ * docs/design/reliability.md says what it
  * leaves out. test_model.py sets these:
  *
  *   HELLOS, SESSIONS   messages 1 that the device sends, and messages 2 that the subscriber makes

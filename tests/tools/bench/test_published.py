@@ -1,4 +1,4 @@
-"""docs/performance.md keeps up with the code."""
+"""docs/results/cycles.md keeps up with the code."""
 
 import re
 

@@ -242,7 +242,7 @@ def test_a_count_is_kept_until_its_inputs_change(tmp_path, monkeypatch):
 
 def test_the_device_shakes_hands_with_the_subscriber(zephyr_base):
     phases = handshake.run("ML-KEM-768")
-    # From docs/protocol.md.
+    # From docs/reference/protocol.md.
     sizes = [11 + 1184 + 1088 + 49 + len(handshake.NAME), 11 + 2 * 1088 + 32, 38 + 32]
     assert [phases[name].frame_bytes for name in handshake.STEPS] == sizes
     for name in handshake.STEPS:

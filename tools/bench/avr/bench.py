@@ -21,7 +21,7 @@ from tools.support.mosquitto import find_tool
 from tools.support.paths import ToolError
 
 CSV = paths.BUILD / "bench" / "avr.csv"
-PAGE = paths.ROOT / "docs" / "avr-cryptography.md"
+PAGE = paths.ROOT / "docs/results/avr.md"
 RUNS = 20
 Row = Mapping[str, Any]
 
@@ -167,7 +167,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.bench.avr.bench", description=__doc__)
     usage = f"cases of each operation (default: {RUNS})"
     parser.add_argument("--runs", type=int, default=RUNS, metavar="N", help=usage)
-    parser.add_argument("--docs", action="store_true", help=f"also rewrite docs/{PAGE.name}")
+    parser.add_argument(
+        "--docs", action="store_true", help=f"also rewrite docs/results/{PAGE.name}"
+    )
     options = parser.parse_args(arguments)
     if options.runs < 1:
         parser.error("--runs must be at least 1")

@@ -1,4 +1,4 @@
-"""Measures the whole AVR node through its handshakes, and rewrites its sizes in docs/avr.md."""
+"""Measures the whole AVR node through its handshakes, for docs/results/avr.md."""
 
 import sys
 import tempfile
@@ -12,7 +12,7 @@ from tools.support import paths
 from tools.support.markdown import splice, table
 from tools.support.paths import ToolError
 
-PAGE = paths.ROOT / "docs" / "avr.md"
+PAGE = paths.ROOT / "docs/results/avr.md"
 RUNS = 5
 FLASH_BYTES, RAM_BYTES = 48 * 1024, 6 * 1024
 # As in modules/pqmqtt/port/avr/layout.h.

@@ -1,1 +1,1 @@
-"""`make bench`: Cortex-M0+ cycles, stack and code, as docs/performance.md describes."""
+"""`make bench`: Cortex-M0+ cycles, stack and code, as docs/design/performance.md describes."""

@@ -53,7 +53,9 @@ def _parse(arguments: Sequence[str] | None) -> tuple[argparse.Namespace, list[Ke
         )
     parser.add_argument("--quick", action="store_true", help="a twentieth of the cases")
     parser.add_argument("--sizes", action="store_true", help="only the table of flash and RAM")
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/performance.md")
+    parser.add_argument(
+        "--docs", action="store_true", help="also rewrite docs/design/performance.md"
+    )
     parser.add_argument("--fresh", action="store_true", help="ignore the counts of earlier runs")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="processes to use")
     parser.add_argument("--csv", type=Path, default=CSV, help="where to write the rows")

@@ -1,4 +1,4 @@
-"""The results as Markdown tables, for the terminal and for docs/performance.md."""
+"""The results as Markdown tables, for the terminal and for docs/results/cycles.md."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from tools.emulators.cycles import MLDSA, Build
 from tools.support import hostbuild, paths
 from tools.support.markdown import table
 
-PAGE = paths.ROOT / "docs" / "performance.md"
+PAGE = paths.ROOT / "docs/results/cycles.md"
 CLOCK_KHZ = 125_000
 
 

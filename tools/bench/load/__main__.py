@@ -21,7 +21,7 @@ from tools.support import paths
 from tools.support.markdown import splice
 from tools.support.mosquitto import find_tool
 
-PAGE = paths.ROOT / "docs" / "scale.md"
+PAGE = paths.ROOT / "docs/results/load.md"
 ROWS: dict[str, Callable[[Plan], list[Figure]]] = {
     "frames": rates.frames,
     "batches": rates.batches,

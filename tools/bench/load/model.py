@@ -10,7 +10,7 @@ from tools.bench.load.units import BATCHED, HANDSHAKE, PROBE, SINGLE, Units
 from tools.support.markdown import table
 
 DEVICES = 1_000_000
-# Assumptions, which docs/scale.md states.
+# Assumptions, which docs/results/load.md states.
 BUSY = 0.5
 CONNECTIONS_A_BROKER = 50_000
 

@@ -1,4 +1,4 @@
-"""The unit costs from which docs/scale.md models a larger fleet."""
+"""The unit costs from which docs/results/load.md models a larger fleet."""
 
 import statistics
 from contextlib import ExitStack, closing

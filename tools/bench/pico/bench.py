@@ -1,4 +1,4 @@
-"""Measures latency and drain rate on the virtual Pico, and prints the tables of docs/latency.md."""
+"""Measures latency and drain rate on the virtual Pico, for docs/results/latency.md."""
 
 import argparse
 import math
@@ -18,7 +18,7 @@ from tools.emulators.vpico.stack import Stack
 from tools.support import markdown, paths
 from tools.support.paths import ToolError
 
-PAGE = paths.ROOT / "docs" / "latency.md"
+PAGE = paths.ROOT / "docs/results/latency.md"
 # The versions of ESP-AT. The targets are for the first.
 DIALECTS = ("2", "1.7")
 BASELINE = ("pqclean", "signed-sealed", "2")

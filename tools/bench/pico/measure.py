@@ -1,4 +1,4 @@
-"""Latency and drain rate of the real firmware, in emulated time. docs/latency.md has the method."""
+"""The real firmware's latency and drain rate, by the method in docs/results/latency.md."""
 
 from collections import Counter
 from dataclasses import dataclass

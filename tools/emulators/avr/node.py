@@ -1,4 +1,4 @@
-"""Builds samples/avr-node, and runs it under simavr with the modem model (docs/avr.md)."""
+"""Builds samples/avr-node, and runs it under simavr with the modem model (docs/guide/avr.md)."""
 
 import functools
 import os

@@ -1,6 +1,6 @@
 """Checks the compiled ARMv6-M code for timing leaks, and for secrets left on the stack.
 
-docs/constant-time.md describes the method.
+docs/design/cryptography.md describes the method.
 """
 
 import argparse

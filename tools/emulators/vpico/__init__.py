@@ -1,4 +1,4 @@
-"""The virtual Pico: rp2040js with an ESP-AT modem. docs/virtual-pico.md is its manual."""
+"""The virtual Pico: rp2040js with an ESP-AT modem. docs/guide/emulators.md is its manual."""
 
 from tools.emulators.vpico.launch import command
 from tools.emulators.vpico.remote import Event, VirtualPico

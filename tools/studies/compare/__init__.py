@@ -1,1 +1,1 @@
-"""Measures the post-quantum families side by side: see docs/families.md."""
+"""Measures the post-quantum families side by side: see docs/results/families.md."""

@@ -51,7 +51,7 @@ def _parse(arguments: Sequence[str] | None) -> tuple[argparse.Namespace, list[tu
         )
     parser.add_argument("--quick", action="store_true", help="at most two runs of each operation")
     parser.add_argument("--ram", type=_positive, metavar="KB", help="judge fit by this much RAM")
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/families.md")
+    parser.add_argument("--docs", action="store_true", help="also rewrite docs/results/families.md")
     parser.add_argument("--fresh", action="store_true", help="ignore the counts of earlier runs")
     parser.add_argument("--jobs", type=_positive, default=os.cpu_count(), help="processes to use")
     parser.add_argument("--output", type=Path, default=sources.OUTPUT, help="the CSV files' folder")

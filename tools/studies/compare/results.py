@@ -1,4 +1,4 @@
-"""The outcomes as rows, and the three CSV files that docs/families.md describes."""
+"""The outcomes as rows, and the three CSV files that docs/results/families.md describes."""
 
 import csv
 import statistics

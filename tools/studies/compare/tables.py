@@ -1,4 +1,4 @@
-"""The outcomes as Markdown tables, for the terminal and for docs/families.md."""
+"""The outcomes as Markdown tables, for the terminal and for docs/results/families.md."""
 
 import statistics
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from tools.studies.compare.schemes import OPERATIONS
 from tools.support import paths
 from tools.support.markdown import table
 
-PAGE = paths.ROOT / "docs" / "families.md"
+PAGE = paths.ROOT / "docs/results/families.md"
 
 
 def _sizes(outcomes: Sequence[Outcome]) -> str:

@@ -1,1 +1,1 @@
-"""`make reproduce`: four papers' tables beside ours, as docs/papers.md describes."""
+"""`make reproduce`: four papers' tables beside ours, as docs/results/papers.md describes."""

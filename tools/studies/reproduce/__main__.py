@@ -26,7 +26,7 @@ from tools.support import paths
 from tools.support.markdown import splice
 from tools.support.paths import ToolError
 
-INDEX = paths.ROOT / "docs" / "papers.md"
+INDEX = paths.ROOT / "docs/results/papers.md"
 REPORT = OUTPUT / "papers.md"
 # By paper, and by the name of the table's markers in the page.
 TABLES: dict[str, dict[str, Callable[[Sources], str]]] = {
@@ -83,7 +83,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tools.studies.reproduce", description=__doc__)
     names = "; ".join(f"{paper} ({', '.join(tables)})" for paper, tables in TABLES.items())
     parser.add_argument("only", nargs="*", type=str.lower, help=f"papers or tables: {names}")
-    parser.add_argument("--docs", action="store_true", help="also rewrite them in docs/papers/")
+    parser.add_argument(
+        "--docs", action="store_true", help="also rewrite them in docs/results/papers/"
+    )
     parser.add_argument(
         "--runs",
         metavar="DIR",

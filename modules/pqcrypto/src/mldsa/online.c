@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * Signing from commitments made ahead; docs/signing.md has the rules. A commitment is y, packed as
- * z is, and then w in the split form, four coefficients to three words. The pool is a stack.
+ * Signing from commitments made ahead; docs/design/cryptography.md has the rules. A commitment is
+ * y, packed as z is, and then w in the split form, four coefficients to three words. The pool is a
+ * stack.
  */
 
 #include <errno.h>

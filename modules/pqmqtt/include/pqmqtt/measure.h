@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /**
- * @file What a program adds to be driven by `pqmqtt measure` (docs/measure-protocol.md).
+ * @file What a program adds to be driven by `pqmqtt measure` (docs/reference/protocol.md).
  *
  * Build the core with PQMQTT_MEASURE and PQMQTT_MEASURE_SOURCES. The program gives application
  * commands to pqmqtt_plan_parse(), submits the plan's samples, and flushes after the last. The

@@ -64,7 +64,7 @@ struct pqmqtt_crypto {
 		      const uint8_t *point);
 };
 
-/** The fields of the health TLV; docs/protocol.md says what each holds. */
+/** The fields of the health TLV; docs/reference/protocol.md says what each holds. */
 enum pqmqtt_health_field {
 	PQMQTT_HEALTH_RESET_CAUSE = 0x01,
 	PQMQTT_HEALTH_RSSI = 0x02,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/** @file The provisioning image: a device's name, keys and settings (docs/protocol.md). */
+/** @file The provisioning image: a device's name, keys and settings (docs/reference/protocol.md).
+ */
 
 #ifndef PQMQTT_PROVISION_H_
 #define PQMQTT_PROVISION_H_

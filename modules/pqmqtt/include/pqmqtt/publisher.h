@@ -39,7 +39,7 @@ extern const struct pqmqtt_signing pqmqtt_sign_packed;
 extern const struct pqmqtt_signing pqmqtt_sign_cached;
 #define PQMQTT_SIGN_CACHED_BYTES(mldsa) PQC_MLDSA_CACHE_BYTES(mldsa)
 
-/** From commitments made while idle. Experimental: read docs/signing.md first. */
+/** From commitments made while idle. Experimental: read docs/design/cryptography.md first. */
 extern const struct pqmqtt_signing pqmqtt_sign_online;
 #define PQMQTT_SIGN_ONLINE_BYTES(mldsa, commitments)                                               \
 	(PQC_MLDSA_CACHE_BYTES(mldsa) + (commitments)*PQC_MLDSA_COMMITMENT_BYTES(mldsa))

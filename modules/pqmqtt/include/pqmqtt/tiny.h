@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /**
- * @file The build option for an 8-bit node (docs/avr.md).
+ * @file The build option for an 8-bit node (docs/guide/avr.md).
  *
  * With PQMQTT_TINY defined as 1 in every file, the publisher sends in the mode `sealed` alone,
  * streams its handshakes, and keeps its timers and flash offsets in narrower types.

@@ -195,7 +195,8 @@ int board_noise(void *context, uint8_t *out, size_t len)
 
 bool board_health(void *context, enum pqmqtt_health_field field, uint32_t *value)
 {
-	/* To the order of docs/protocol.md: pin, software, brown-out, power-on, watchdog, debugger.
+	/* To the order of docs/reference/protocol.md: pin, software, brown-out, power-on, watchdog,
+	 * debugger.
 	 */
 	const uint8_t cause = (reset_flags >> EXTRF & 1) | (reset_flags & _BV(BORF)) |
 			      (reset_flags & _BV(PORF)) << 3 |

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The data at the top of the first 48 KB of flash (docs/avr.md). CMakeLists.txt sets the outbox. */
+/* The data at the top of the first 48 KB of flash (docs/guide/avr.md). CMakeLists.txt sets the
+ * outbox. */
 
 #ifndef PQMQTT_AVR_LAYOUT_H_
 #define PQMQTT_AVR_LAYOUT_H_

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The publisher as a Linux program (docs/gateway.md). */
+/* The publisher as a Linux program (docs/guide/gateway.md). */
 
 #include <errno.h>
 #include <fcntl.h>

@@ -25,5 +25,5 @@ endforeach()
 if(lacks)
   list(JOIN lacks "\n  - " lacks)
   message(FATAL_ERROR "pqmqtt needs what this board lacks:\n  - ${lacks}\n"
-                      "See \"What a board needs\" in docs/library.md.")
+                      "See \"What a board needs\" in docs/guide/library.md.")
 endif()

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /**
- * @file One TCP connection through an ESP-AT modem, of AT 1.6 or later (docs/modem.md).
+ * @file One TCP connection through an ESP-AT modem, of AT 1.6 or later (docs/guide/network.md).
  *
  * It does no I/O. The caller starts an operation, and carries out what pqmqtt_esp_next() says until
  * that is ESP_DONE. Before each such call it passes on all that the modem has said. Every operation

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * The board's end of a stream through `pqmqtt bridge` (docs/serial.md). It does no I/O.
+ * The board's end of a stream through `pqmqtt bridge` (docs/guide/network.md). It does no I/O.
  *
  * The board keeps all the time, and the bridge only answers. The bridge may send one payload for
  * each turn, and the board begins a turn when the last payload has been read, or is known to be

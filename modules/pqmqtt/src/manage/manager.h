@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* What the files of this folder share (docs/commands-protocol.md). */
+/* What the files of this folder share (docs/reference/protocol.md). */
 
 #ifndef PQMQTT_SRC_MANAGE_MANAGER_H_
 #define PQMQTT_SRC_MANAGE_MANAGER_H_

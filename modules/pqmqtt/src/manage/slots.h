@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The settings region: two slots, each a header and a whole image (docs/storage.md). */
+/* The settings region: two slots, each a header and a whole image (docs/reference/storage.md). */
 
 #ifndef PQMQTT_SRC_MANAGE_SLOTS_H_
 #define PQMQTT_SRC_MANAGE_SLOTS_H_

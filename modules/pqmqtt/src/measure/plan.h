@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The layout of a measurement command and of its samples (docs/measure-protocol.md). */
+/* The layout of a measurement command and of its samples (docs/reference/protocol.md). */
 
 #ifndef PQMQTT_SRC_MEASURE_PLAN_H_
 #define PQMQTT_SRC_MEASURE_PLAN_H_

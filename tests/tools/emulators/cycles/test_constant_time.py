@@ -93,5 +93,5 @@ def test_every_public_value_is_listed_with_its_reason():
         for path in sources
         for name in re.findall(r"PQC_DECLASSIFY(?:_VALUE)?\(\s*(\w+)", path.read_text())
     }
-    page = (paths.ROOT / "docs" / "constant-time.md").read_text()
+    page = (paths.ROOT / "docs/design/cryptography.md").read_text()
     assert set(re.findall(r"^\| `(ml\w+)` \| .+ \| .+ \|$", page, re.MULTILINE)) == marks

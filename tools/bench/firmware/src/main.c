@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Prints the rows of `make bench` on the console (docs/benchmark-firmware.md). */
+/* Prints the rows of `make bench` on the console (docs/guide/measuring.md). */
 
 #include <stdlib.h>
 

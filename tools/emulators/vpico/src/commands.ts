@@ -1,4 +1,4 @@
-/** The control channel's commands, `run` aside. docs/virtual-pico.md and virtual-modem.md list them. */
+/** The control channel's commands, `run` aside. docs/guide/emulators.md lists them. */
 
 import { Board } from './board.js';
 import { Bridge } from './bridge.js';

@@ -1,4 +1,4 @@
-/** Decides how far emulated time may run, given the host's. docs/virtual-pico.md has the rule. */
+/** How far emulated time may run, given the host's, by the rule in docs/guide/emulators.md. */
 
 import { MILLISECOND } from './clock.js';
 

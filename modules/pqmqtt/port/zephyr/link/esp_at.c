@@ -48,7 +48,7 @@ static const struct problem no_room = {
 
 #define TOO_OLD                                                                                    \
 	"the modem has ESP-AT %u.%u, and needs 1.6 or later: update it with esptool, as "          \
-	"docs/getting-started.md shows"
+	"docs/guide/start.md shows"
 
 static char too_old_text[sizeof(TOO_OLD)];
 static const struct problem too_old = {STEP_PEER, too_old_text};

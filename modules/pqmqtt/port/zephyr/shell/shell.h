@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/** @file The `pqmqtt` shell commands (docs/console.md). */
+/** @file The `pqmqtt` shell commands (docs/guide/firmware.md). */
 
 #ifndef PQMQTT_ZEPHYR_SHELL_H_
 #define PQMQTT_ZEPHYR_SHELL_H_

@@ -1,4 +1,4 @@
-/** An ATmega under simavr, wired to its modem. docs/avr.md describes it. */
+/** An ATmega under simavr, wired to its modem. docs/guide/avr.md describes it. */
 
 import { Bridge } from '../bridge.js';
 import { Clock, MILLISECOND, SECOND } from '../clock.js';

@@ -1,5 +1,5 @@
 /**
- * An ESP8266 running ESP-AT, as docs/virtual-modem.md describes it. It knows nothing of the
+ * An ESP8266 running ESP-AT, as docs/guide/emulators.md describes it. It knows nothing of the
  * RP2040: it needs a clock, a network, and someone at the other end of its serial line.
  */
 

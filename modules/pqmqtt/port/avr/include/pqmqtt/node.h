@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/** @file The `sealed` publisher on an 8-bit AVR, with an ESP-AT modem (docs/avr.md). */
+/** @file The `sealed` publisher on an 8-bit AVR, with an ESP-AT modem (docs/guide/avr.md). */
 
 #ifndef PQMQTT_NODE_H_
 #define PQMQTT_NODE_H_

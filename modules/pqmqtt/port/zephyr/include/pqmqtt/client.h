@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /**
- * @file The publisher, for a Zephyr application (docs/library.md).
+ * @file The publisher, for a Zephyr application (docs/guide/library.md).
  *
  * Any thread may call these functions. An interrupt handler may not.
  */
