@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * The handshake and receipts of docs/reference/protocol.md, for Spin.
- * docs/design/reliability.md says what it
- * leaves out. test_model.py sets these:
+ * The handshake and receipts of docs/reference/protocol.md, for Spin. docs/design/reliability.md
+ * says what it leaves out. test_model.py sets these:
  *
  *   HELLOS, SESSIONS   messages 1 that the device sends, and messages 2 that the subscriber makes
  *   SAMPLES, RESTARTS  samples taken, and restarts of the device; the subscriber's are unlimited
