@@ -2,8 +2,6 @@
 
 import os
 import select
-import socket
-import ssl
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -14,17 +12,14 @@ from pqmqtt._bridge.packets import Reason
 from pqmqtt._bridge.port import Absent, open_port
 from pqmqtt._bridge.relay import News, Relay, Stream
 from pqmqtt._errors import Error
-from pqmqtt._mqtt.broker import Broker, LinkDown
+from pqmqtt._mqtt import streams
+from pqmqtt._mqtt.broker import BAD_CLIENT_ID, LOGIN_REFUSALS, Broker, LinkDown
 
 _REOPEN_S = 0.25
 # A board without a bridge calls at least every two seconds.
 _QUIET_S = 6
 _READ_BYTES = 1 << 16
-_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _CONNACK, _CONNACK_BYTES = b"\x20\x02", 4
-_LOGIN_REFUSALS = (4, 5)
-# Mosquitto 2.0.20 also gives this for a keep-alive over its max_keepalive.
-_BAD_CLIENT_ID = 2
 _NEWS = {
     News.CLOSED: "the board closed its connection",
     News.STARTED_AGAIN: "the board has started again",
@@ -77,13 +72,8 @@ class _Connection:
         return reads | (select.POLLOUT if self.stream.to_broker else 0)
 
     def receive(self) -> None:
-        # One read takes a whole TLS record, so none is left where poll() cannot see it.
-        try:
-            data = self.socket.recv(_READ_BYTES)
-        except _WOULD_BLOCK:
+        if (data := streams.receive(self.socket)) is None:
             return
-        except OSError:
-            data = b""
         self.stream.to_board += data
         if not data:
             self.stream.end = Reason.BROKER_CLOSED
@@ -93,17 +83,7 @@ class _Connection:
             self._report_greeting()
 
     def send(self) -> None:
-        unsent = self.stream.to_broker
-        try:
-            while unsent:
-                del unsent[: self.socket.send(unsent)]
-        except _WOULD_BLOCK:
-            pass
-        except OSError:
-            # What the broker said before it closed may give the reason, and is still to be read.
-            unsent.clear()
-            with suppress(OSError):
-                socket.socket.shutdown(self.socket, socket.SHUT_WR)
+        streams.send(self.socket, self.stream.to_broker)
 
     def _code(self) -> int | None:
         whole = len(self._greeting) == _CONNACK_BYTES and self._greeting.startswith(_CONNACK)
@@ -112,12 +92,12 @@ class _Connection:
     def _report_greeting(self) -> None:
         if (code := self._code()) == 0:
             self._say(f"the board is connected to {self._broker}")
-        elif code in _LOGIN_REFUSALS:
+        elif code in LOGIN_REFUSALS:
             self._say(
                 f"the broker at {self._broker} refused the board's login: "
                 "give it the site's mosquitto files"
             )
-        elif code == _BAD_CLIENT_ID:
+        elif code == BAD_CLIENT_ID:
             self._say(
                 f"the broker at {self._broker} refused the board's keep-alive, or its client id: "
                 "raise its max_keepalive, or see its log"

@@ -12,6 +12,11 @@ from urllib.parse import urlsplit
 from pqmqtt import _files
 from pqmqtt._errors import Error, UsageError
 
+# CONNACK's return codes.
+LOGIN_REFUSALS = (4, 5)
+# Mosquitto 2.0.20 also gives this for a keep-alive over its max_keepalive.
+BAD_CLIENT_ID = 2
+
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _CONNECT_TIMEOUT_S = 5
 _CERTIFICATE = re.compile(

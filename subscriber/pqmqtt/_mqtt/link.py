@@ -1,41 +1,46 @@
 """One connection to the broker, driven by the caller's loop, with manual acknowledgement.
 
-It reads and writes many packets in one system call. At QoS 2 the manual acknowledgement is
-PUBREC, at which a broker forgets the message: a crash before the commit then gives a duplicate,
-which the store knows, and never a loss.
+paho speaks MQTT. This moves its bytes, paces the subscriptions, and words each failure.
 """
 
 import select
-import socket
 import ssl
+import struct
 import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
+
+from paho.mqtt.enums import ConnackCode, MQTTErrorCode
+from paho.mqtt.reasoncodes import ReasonCode
 
 from pqmqtt._errors import Error
-from pqmqtt._mqtt import packets
-from pqmqtt._mqtt.broker import Broker, LinkDown
-from pqmqtt._mqtt.packets import Control, Message
+from pqmqtt._mqtt import streams
+from pqmqtt._mqtt.broker import BAD_CLIENT_ID, LOGIN_REFUSALS, Broker, LinkDown
+from pqmqtt._mqtt.client import Client
 
 __all__ = ["Broker", "Link", "LinkDown", "Message", "wait"]
 
 _KEEPALIVE_S = 30
 _CLOSE_TIMEOUT_S = 1
-_READ_BYTES = 1 << 16
 _MOST_UNSENT_BYTES = 8 << 20
-_PACKET_IDS = 0xFFFF
+_MOST_UNCONFIRMED = 1 << 15
 # AWS IoT Core takes no more in one request, and never answers one for QoS 2.
 _FILTERS_A_REQUEST = 8
 _QOS_2_PATIENCE_S = 10
 _REQUESTS_IN_FLIGHT = 200
-_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
-# CONNACK's return codes.
-_LOGIN_REFUSALS = (4, 5)
-# Mosquitto 2.0.20 also gives this for a keep-alive over its max_keepalive.
-_BAD_CLIENT_ID = 2
-_REFUSALS = {1: "it does not speak MQTT 3.1.1", 3: "unavailable"}
+_REFUSALS: dict[int, str] = {
+    ConnackCode.CONNACK_REFUSED_PROTOCOL_VERSION: "it does not speak MQTT 3.1.1",
+    ConnackCode.CONNACK_REFUSED_SERVER_UNAVAILABLE: "unavailable",
+}
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    qos: int
+    packet_id: int
 
 
 class Link:
@@ -56,33 +61,17 @@ class Link:
         status_topic: str | None = None,
         keepalive_s: int = _KEEPALIVE_S,
     ) -> None:
-        self._hello = partial(
-            packets.connect,
-            client_id,
-            keepalive_s,
-            clean=clean or status_topic is not None,
-            will=(status_topic, "offline") if status_topic else None,
-            user=broker.user,
-            password=broker.password,
-        )
-        try:
-            hello = self._hello()
-        except UnicodeError:
-            raise Error("the broker login is not UTF-8 text: check it, and the locale") from None
-        except OverflowError:
-            raise Error("the broker login is too long for MQTT: check it") from None
         self.connected = False
         self.retains = True
         self._broker = broker
+        self._client_id = client_id
+        self._clean = clean or status_topic is not None
         self._status_topic = status_topic
         self._keepalive_s = keepalive_s
-        self._reader = packets.Reader()
-        self._inbox: deque[Message] = deque()
-        self._unsent = bytearray(hello)
+        # The packet id of each request that is answered, and whether each filter was refused.
+        self._answers: deque[tuple[int, list[bool]]] = deque()
         # Not the exception itself, whose traceback would keep this link and its buffers alive.
         self._failure: tuple[str, bool] | None = None
-        self._packet_id = 0
-        self._unconfirmed: set[int] = set()
         self._to_ask: deque[tuple[bool, list[str]]] = deque()
         self._asked: dict[int, list[str]] = {}
         # At QoS 2 each frame comes at the level at which it was sent. Only a subscriber cares.
@@ -90,8 +79,9 @@ class Link:
         self._qos_is_known = self._qos == 1
         # The first subscription's packet id and deadline. Later requests wait, to keep their order.
         self._trial: tuple[int, float] | None = None
+        self._client = self._new_client()
         self._stream = broker.open()
-        self._pinged_at = self._heard_at = time.monotonic()
+        self._pinged_at = time.monotonic()
         self.subscribe([filters] if isinstance(filters, str) else filters)
         self.flush()
 
@@ -103,7 +93,7 @@ class Link:
     @property
     def unconfirmed(self) -> int:
         """How many messages published at QoS 1 or 2 the broker has yet to confirm."""
-        return len(self._unconfirmed)
+        return self._client.unconfirmed
 
     def fileno(self) -> int:
         return self._stream.fileno()
@@ -116,15 +106,20 @@ class Link:
 
     def receive(self, wait_s: float, wake_on: int | None = None) -> Message | None:
         """The next message, or None once nothing more has arrived. Waits at most once."""
-        if not self._inbox:
+        if not self._client.messages:
             if wait_s:
                 wait([self], wait_s, wake_on)
             self._read()
-            if not self._inbox:
+            if not self._client.messages:
                 if self._failure:
                     raise LinkDown(self._failure[0], refused=self._failure[1])
                 return None
-        return self._inbox.popleft()
+        message = self._client.messages.popleft()
+        try:
+            topic = message.topic
+        except UnicodeDecodeError as error:
+            topic = error.object.decode(errors="replace")
+        return Message(topic, bytes(message.payload), message.qos, message.mid)
 
     def keep_alive(self) -> None:
         now = time.monotonic()
@@ -134,88 +129,102 @@ class Link:
             self._ask()
         if not self._keepalive_s or now < self._pinged_at + self._keepalive_s:
             return
-        if not self._inbox:
-            self._read()
-        if self._heard_at <= self._pinged_at and not self._inbox:
+        # However long the caller was busy, an answer that is waiting counts.
+        self._read_once()
+        # paho pings, or gives the connection up if nothing has come since its last ping.
+        self._client.loop_misc()
+        if self._client.socket() is None:
             self._fail(f"{self._broker} does not answer: check the broker and the network")
         self._pinged_at = time.monotonic()
-        self._unsent += packets.PING
         if self.connected and not self.retains:
             # Whoever subscribed since has not heard it.
             self._say("online")
         self.flush()
 
     def acknowledge(self, packet_id: int, qos: int) -> None:
-        if qos:
-            self._unsent += packets.answer(
-                packets.PUBACK if qos == 1 else packets.PUBREC, packet_id
-            )
+        self._client.ack(packet_id, qos)
 
     def publish(self, topic: str, payload: bytes, qos: int = 0, *, retain: bool = False) -> bool:
         """Returns False, having dropped the message, if the broker has fallen far behind."""
-        if len(self._unsent) > _MOST_UNSENT_BYTES or self.unconfirmed > _PACKET_IDS // 2:
+        client = self._client
+        if len(self._unsent) > _MOST_UNSENT_BYTES or client.unconfirmed >= _MOST_UNCONFIRMED:
             return False
-        packet_id = 0
+        sent = client.publish(topic, payload, qos, retain and self.retains)
         if qos:
-            self._unconfirmed.add(packet_id := self._new_packet_id())
-        self._unsent += packets.publish(topic, payload, qos, packet_id, retain and self.retains)
+            # Its packet id has come round to one that is still unconfirmed.
+            if sent.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
+                return False
+            client.forget_payload(sent.mid)
         return True
 
     def flush(self) -> None:
         """Sends as much as the network takes at once. A failure shows in receive()."""
-        try:
-            while self._unsent:
-                del self._unsent[: self._stream.send(self._unsent)]
-        except _WOULD_BLOCK:
-            pass
-        except OSError:
-            # What the broker said before it closed may give the reason, and is still to be read.
-            self._unsent.clear()
-            with suppress(OSError):
-                socket.socket.shutdown(self._stream, socket.SHUT_WR)
+        streams.send(self._stream, self._unsent)
 
     def close(self) -> None:
         """Waits briefly for the broker's own close: a reset could lose the last receipts."""
         with self._stream:
             if self.connected and not self._failure:
                 self._say("offline")
-                self._unsent += packets.DISCONNECT
+                self._client.disconnect()
+                self._client.messages.clear()
                 deadline = time.monotonic() + _CLOSE_TIMEOUT_S
-                while not self._failure and (left_s := deadline - time.monotonic()) > 0:
-                    self._inbox.clear()
+                while (left_s := deadline - time.monotonic()) > 0:
                     wait([self], left_s)
-                    self._read()
+                    if streams.receive(self._stream) == b"":
+                        break
         self._fail(self._loss())
+
+    @property
+    def _unsent(self) -> bytearray:
+        return self._client.buffers.unsent
+
+    def _new_client(self) -> Client:
+        """Its CONNECT is ready to send. A callback that held the link would make a cycle."""
+        try:
+            client = Client(self._client_id, clean=self._clean)
+            client.username_pw_set(self._broker.user, self._broker.password)
+            if self._status_topic:
+                client.will_set(self._status_topic, "offline", retain=self.retains)
+            client.connect(self._broker.host, keepalive=self._keepalive_s)
+        except UnicodeError:
+            raise Error("the broker login is not UTF-8 text: check it, and the locale") from None
+        except struct.error:
+            raise Error("the broker login is too long for MQTT: check it") from None
+        client.on_subscribe = client.on_unsubscribe = partial(_on_answer, self._answers)
+        return client
 
     def _has_news(self) -> bool:
         decrypted = isinstance(self._stream, ssl.SSLSocket) and self._stream.pending()
-        return bool(self._inbox or self._failure or decrypted)
+        return bool(self._client.messages or self._failure or decrypted)
 
     def _read(self) -> None:
         """Until a message is whole, or nothing more has come, or a buffer's worth holds none."""
-        budget = _READ_BYTES
-        while not (self._inbox or self._failure) and budget > 0:
-            self.flush()
-            try:
-                if not (data := self._stream.recv(_READ_BYTES)):
-                    raise ConnectionResetError
-                for packet in self._reader.feed(data):
-                    if type(packet) is Message:
-                        self._inbox.append(packet)
-                    elif type(packet) is Control:
-                        self._control(packet)
-            except _WOULD_BLOCK:
-                return
-            except OSError:
-                if self._status_topic and self.retains and not self.connected:
-                    self._connect_without_retaining()
-                    return
-                self._fail(self._loss())
-            except packets.Garbled:
-                self._fail(self._loss())
-            else:
-                self._heard_at = time.monotonic()
-                budget -= len(data)
+        budget = streams.READ_BYTES
+        while (
+            not (self._client.messages or self._failure)
+            and budget > 0
+            and (size := self._read_once())
+        ):
+            budget -= size
+
+    def _read_once(self) -> int:
+        """Returns how many bytes came."""
+        self.flush()
+        if self._failure or (data := streams.receive(self._stream)) is None:
+            return 0
+        if not data and self._status_topic and self.retains and not self.connected:
+            self._connect_without_retaining()
+            return 0
+        works = bool(data) and self._client.feed(data)
+        if not self.connected and (code := self._client.return_code) is not None:
+            self._greeted(code)
+        while self._answers:
+            self._answered(*self._answers.popleft())
+        # paho answers some packets itself, which a broker might send and never read.
+        if not works or len(self._unsent) > 2 * _MOST_UNSENT_BYTES:
+            self._fail(self._loss())
+        return len(data)
 
     def _connect_without_retaining(self) -> None:
         """MQTT 3.1.1 has no code for that refusal, so a broker just closes the connection."""
@@ -226,44 +235,33 @@ class Link:
             self._fail(str(error), refused=error.refused)
             return
         self._stream.close()
-        self._stream, self._reader = stream, packets.Reader()
-        self._unsent = bytearray(self._hello(retain_will=False))
+        self._stream, self._client = stream, self._new_client()
+        self._pinged_at = time.monotonic()
         self.flush()
 
-    def _control(self, packet: Control) -> None:
-        kind, number, rest = packet
-        if kind in (packets.PUBACK, packets.PUBCOMP):
-            self._unconfirmed.discard(number)
-        elif kind in (packets.PUBREC, packets.PUBREL):
-            self._answer(kind + 1, number)
-        elif kind in (packets.SUBACK, packets.UNSUBACK) and number in self._asked:
-            if (refused := rest.find(packets.REFUSED_FILTER, 0, len(self._asked[number]))) < 0:
-                del self._asked[number]
-                if self._trial and self._trial[0] == number:
-                    self._qos_is_known, self._trial = True, None
-                self._ask()
-            else:
-                topic = self._asked[number][refused]
+    def _answered(self, packet_id: int, refusals: list[bool]) -> None:
+        if packet_id not in self._asked:
+            return
+        for topic, refused in zip(self._asked[packet_id], refusals, strict=False):
+            if refused:
                 self._refuse(f"a subscription to {topic}: allow it in the broker's ACL")
-        elif kind == packets.CONNACK and not self.connected:
-            self._greeted(number & 0xFF)
-
-    def _answer(self, kind: int, packet_id: int) -> None:
-        if len(self._unsent) > 2 * _MOST_UNSENT_BYTES:
-            raise packets.Garbled
-        self._unsent += packets.answer(kind, packet_id)
+                return
+        del self._asked[packet_id]
+        if self._trial and self._trial[0] == packet_id:
+            self._qos_is_known, self._trial = True, None
+        self._ask()
 
     def _greeted(self, code: int) -> None:
-        if code == 0:
+        if code == ConnackCode.CONNACK_ACCEPTED:
             self.connected = True
             self._ask()
             self._say("online")
-        elif code in _LOGIN_REFUSALS:
+        elif code in LOGIN_REFUSALS:
             remedy = f"check {self._broker.option}-user and its password"
             if self._broker.option == Broker.option:
                 remedy = f"give it the site's mosquitto files, or {remedy}"
             self._refuse(f"the login: {remedy}")
-        elif code == _BAD_CLIENT_ID:
+        elif code == BAD_CLIENT_ID:
             self._refuse(
                 f"the keep-alive of {self._keepalive_s} s, or the client id: "
                 "raise its max_keepalive, or see its log"
@@ -281,19 +279,14 @@ class Link:
             if self._trial:
                 return
             wanted, filters = self._to_ask.popleft()
-            self._asked[packet_id := self._new_packet_id()] = filters
-            if not wanted:
-                self._unsent += packets.unsubscribe(packet_id, filters)
-                continue
-            self._unsent += packets.subscribe(packet_id, filters, self._qos)
-            if not self._qos_is_known:
+            if wanted:
+                _, packet_id = self._client.subscribe([(each, self._qos) for each in filters])
+            else:
+                _, packet_id = self._client.unsubscribe(filters)
+            # paho gives no id once it has given the connection up, and no answer comes then.
+            self._asked[packet_id := packet_id or 0] = filters
+            if wanted and not self._qos_is_known:
                 self._trial = packet_id, time.monotonic() + _QOS_2_PATIENCE_S
-
-    def _new_packet_id(self) -> int:
-        while True:
-            self._packet_id = self._packet_id % _PACKET_IDS + 1
-            if self._packet_id not in self._unconfirmed and self._packet_id not in self._asked:
-                return self._packet_id
 
     def _say(self, status: str) -> None:
         if self._status_topic:
@@ -314,6 +307,17 @@ class Link:
         return (
             f"{self._broker} closed the connection: check that it is an MQTT broker, and {remedy}"
         )
+
+
+def _on_answer(
+    answers: deque[tuple[int, list[bool]]],
+    _client: object,
+    _userdata: object,
+    packet_id: int,
+    reasons: list[ReasonCode],
+    _properties: object,
+) -> None:
+    answers.append((packet_id, [reason.is_failure for reason in reasons]))
 
 
 def wait(links: Iterable[Link], wait_s: float, wake_on: int | None = None) -> list[Link]:

@@ -12,11 +12,11 @@ import pytest
 
 from pqmqtt._bridge import loop, port
 from pqmqtt._errors import Error
-from pqmqtt._mqtt import packets as mqtt
 from pqmqtt._mqtt.broker import Broker
 from tests.subscriber.bridge.board import POLL_MS
 from tests.subscriber.bridge.running import Bridge
 from tests.subscriber.mqtt.test_broker_limits import in_front_of, refuses_the_keep_alive
+from tests.support import packets as mqtt
 from tests.support.subscriber import PATIENCE_S, pqmqtt
 from tools.support import certificates
 from tools.support.mosquitto import HOST, Mosquitto
@@ -68,12 +68,12 @@ class Cable:
             assert select.select(self.ends[:1], [], [], PATIENCE_S)[0]
             self.board.feed(os.read(self.ends[0], 4096))
         login = {"user": password and "pico", "password": password}
-        self.send(self.board.write(mqtt.connect("pico", 0, clean=True, will=None, **login)))
+        self.send(self.board.write(mqtt.connect("pico", **login)))
         return self.read(4)
 
     def echoes(self, length):
-        message = mqtt.publish("t", random.Random(length).randbytes(length), 0, 0, False)
-        self.send(self.board.write(mqtt.subscribe(1, ["t"])))
+        message = mqtt.publish("t", random.Random(length).randbytes(length))
+        self.send(self.board.write(mqtt.subscribe("t")))
         self.read(5)
         self.send(self.board.write(message))
         return self.read(len(message)) == message

@@ -53,7 +53,7 @@ def frames(plan: Plan) -> list[Figure]:
     return [
         compared(name, ours, ("bare paho client", paho), least=0.6),
         compared(name, ours, ("bare verification", bare), least=0.25),
-        compared(f"{name} that its MQTT client alone receives", link, ("bare paho client", paho)),
+        compared(f"{name} that its layer on paho alone receives", link, ("bare paho client", paho)),
     ]
 
 
