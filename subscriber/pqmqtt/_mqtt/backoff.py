@@ -13,11 +13,17 @@ class Backoff:
     Two clients with one id cut each other off, so neither's lasts longer than the other waits.
     """
 
-    def __init__(self, first_s: float, longest_s: float) -> None:
+    def __init__(self, first_s: float = 0.1, longest_s: float = 5) -> None:
         self._first_s = self._wait_s = first_s
         self._longest_s = longest_s
         self._up_at: float | None = None
+        self._due_at = 0.0
         self._brief = 0
+
+    @property
+    def due(self) -> bool:
+        """The wait that down() last gave is over."""
+        return time.monotonic() >= self._due_at
 
     @property
     def clashing(self) -> bool:
@@ -40,6 +46,7 @@ class Backoff:
         self._brief = 0 if lasted or self._up_at is None else self._brief + 1
         self._up_at = None
         wait_s, self._wait_s = self._wait_s, min(2 * self._wait_s, self._longest_s)
+        self._due_at = time.monotonic() + wait_s
         return wait_s
 
 

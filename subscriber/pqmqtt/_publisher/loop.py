@@ -10,8 +10,6 @@ from pqmqtt._protocol.image import Provision
 from pqmqtt._publisher.device import Device
 
 _IDLE_S = 0.02
-_FIRST_RETRY_S = 0.1
-_LONGEST_RETRY_S = 5
 
 
 class Connection:
@@ -29,15 +27,14 @@ class Connection:
         self._link: Link | None = None
         self._up = False
         self._trouble: str | None = None
-        self._connect_at = 0.0
-        self._backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
+        self._backoff = Backoff()
 
     def step(self, wake_on: int | None) -> None:
         """Waits a moment at most, and less if that descriptor can be read."""
         try:
             if self._link:
                 self._exchange(self._link, wake_on)
-            elif time.monotonic() < self._connect_at:
+            elif not self._backoff.due:
                 time.sleep(_IDLE_S)
             else:
                 self._link = Link(
@@ -49,7 +46,7 @@ class Connection:
                 )
         except LinkDown as error:
             self.close()
-            self._connect_at = time.monotonic() + self._backoff.down()
+            self._backoff.down()
             trouble = clash(self._broker) if self._backoff.clashing else str(error)
             if self._trouble != trouble:
                 self._trouble = trouble

@@ -10,8 +10,6 @@ from pqmqtt._protocol.shares import Hears
 from pqmqtt._site import logins
 
 _SUBSCRIBE_TIMEOUT_S = 20
-_FIRST_RETRY_S = 0.1
-_LONGEST_RETRY_S = 5
 
 
 class Lane:
@@ -30,8 +28,8 @@ class Lane:
         self.rebuffs = 0
         self._unacknowledged: list[tuple[int, int]] = []
         self._left_unread = False
-        self._connect_at = self._subscribe_by = 0.0
-        self.backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
+        self._subscribe_by = 0.0
+        self.backoff = Backoff()
 
     @property
     def subscribed(self) -> bool:
@@ -39,7 +37,7 @@ class Lane:
 
     @property
     def due(self) -> bool:
-        return self.link is None and time.monotonic() >= self._connect_at
+        return self.link is None and self.backoff.due
 
     def is_drained(self, quiet_s: float) -> bool:
         """MQTT cannot ask for a session's length, but a broker sends what it has at once."""
@@ -109,7 +107,7 @@ class Lane:
         if self.subscribed:
             self.backoff.up()
         self.close()
-        self._connect_at = time.monotonic() + self.backoff.down()
+        self.backoff.down()
 
     def close(self) -> None:
         if self.link:

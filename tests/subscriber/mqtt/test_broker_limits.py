@@ -184,6 +184,18 @@ def test_the_wait_starts_again_only_after_a_connection_has_lasted(monkeypatch):
     assert [n for n, (_, clashing) in enumerate(seen) if clashing] == [2, 3]
 
 
+def test_a_connection_is_due_at_first_and_after_each_wait(monkeypatch):
+    backoff, now = Backoff(2, 8), 0
+    monkeypatch.setattr("time.monotonic", lambda: now)
+    tries = []
+    while now < 25:
+        if backoff.due:
+            tries.append(now)
+            backoff.down()
+        now += 1
+    assert tries == [0, 2, 6, 14, 22]
+
+
 def test_a_request_holds_at_most_eight_filters(broker):
     asked = []
 
