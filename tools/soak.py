@@ -20,9 +20,9 @@ REPORT = paths.BUILD / "soak" / "junit.xml"
 # Those with the longest single tests come first, so that no core idles at the end.
 SUITES = {
     "processes": "tests/faults/test_processes.py",
-    "network": "tests/faults/test_network.py",
     "modem": "tests/vpico",
     "fuzz": "tests/fuzz",
+    "network": "tests/faults/test_network.py",
     "power": "tests/faults/test_power.py",
     "model": "tests/model",
 }

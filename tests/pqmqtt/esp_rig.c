@@ -131,9 +131,6 @@ static void obey(void)
 
 static void take(char byte)
 {
-	if (rig.line_rate != rig.modem_rate) {
-		return;
-	}
 	if (rig.awaited > 0) {
 		if (rig.lose_sent > 0) {
 			rig.lose_sent--;
@@ -159,9 +156,13 @@ static void take(char byte)
 /* Without @p text, the bytes are a piece's. */
 static void take_all(const char *text, size_t len)
 {
-	for (size_t i = 0; i < len; i++) {
-		/* Within a piece only the count matters, and the fuzzer sends millions of them. */
-		if (rig.line_rate == rig.modem_rate && rig.lose_sent == 0 && rig.awaited > 1) {
+	/* The fuzzer sends much filler, so bytes that change nothing but a count are skipped. */
+	if (rig.awaited == 0 && rig.line_len == sizeof(rig.line) && text != NULL &&
+	    memchr(text, '\n', len) == NULL) {
+		return;
+	}
+	for (size_t i = 0; i < len && rig.line_rate == rig.modem_rate; i++) {
+		if (rig.lose_sent == 0 && rig.awaited > 1) {
 			const size_t run = (rig.awaited < len - i ? rig.awaited : len - i) - 1;
 
 			rig.awaited -= run;

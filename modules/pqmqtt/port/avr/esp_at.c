@@ -27,9 +27,9 @@ enum word {
 	WORD_NONE,
 };
 
-static const PQMQTT_ROM char starts[] = "OK\r\0SEND OK\0ERROR\0SEND FAIL\0>\0+CIPRECVDATA:\0"
-					"Recv \0ready\0"
-					"0,CLOSED\0WIFI DISC\0+IPD";
+static const PQMQTT_ROM char starts[WORD_NONE][sizeof("+CIPRECVDATA:")] = {
+	"OK\r",  "SEND OK", "ERROR",    "SEND FAIL", ">",   "+CIPRECVDATA:",
+	"Recv ", "ready",   "0,CLOSED", "WIFI DISC", "+IPD"};
 
 static struct {
 	/* Its last connection succeeded, and it has answered every command since. */
@@ -46,18 +46,17 @@ static struct {
 /* Takes a byte, and returns the word that it completes. */
 static enum word hear(uint8_t byte)
 {
-	rom_text start = starts;
 	enum word heard = WORD_NONE;
 	uint16_t bit = 1;
 
 	for (enum word word = 0; word < WORD_NONE; word++, bit <<= 1) {
+		rom_text start = starts[word];
+
 		if ((modem.excluded & bit) != 0 || (uint8_t)start[modem.column] != byte) {
 			modem.excluded |= bit;
 		} else if (start[modem.column + 1] == '\0') {
 			modem.excluded |= bit;
 			heard = word;
-		}
-		while (*start++ != '\0') {
 		}
 	}
 	modem.column++;
