@@ -17,12 +17,12 @@ from tools.support.markdown import splice
 DOCS = paths.ROOT / "docs/results"
 REPORT = paths.BUILD / "soak" / "junit.xml"
 
-# Those with the longest single tests come first, so that no core idles at the end.
+# They start in this order. The quickest come last, so that no core idles at the end.
 SUITES = {
     "processes": "tests/system/faults/test_processes.py",
-    "network": "tests/system/faults/test_network.py",
     "modem": "tests/system/vpico",
     "fuzz": "tests/system/fuzz",
+    "network": "tests/system/faults/test_network.py",
     "power": "tests/system/faults/test_power.py",
     "model": "tests/system/model",
 }
