@@ -104,7 +104,7 @@ def samples(
     which = Selection(None if names is None else frozenset(names), _bound(since), _bound(until))
     opened = _site(site, database)
     with opened.open_store() as store:
-        for row in store.samples(which):
+        for row in store.samples.read(which):
             if (signed := row.key_id is not None) or row.mode is not Mode.PLAIN:
                 yield _sample(row.device, row.sample, signed, opened.config.kinds)
 

@@ -15,8 +15,8 @@ def new_keys(device):
 def order(rig, name="a"):
     """As `pqmqtt rotate` leaves it, once the device has answered."""
     now_us = rig.clock.unix_us()
-    [queued] = rig.store.queue_commands([(name, commands.rotate())], now_us)
-    rig.store.end_command(queued, commands.State.DONE, now_us)
+    [queued] = rig.store.commands.queue([(name, commands.rotate())], now_us)
+    rig.store.commands.end(queued, commands.State.DONE, now_us)
 
 
 def announce(rig, device, *signers, body):

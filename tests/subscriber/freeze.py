@@ -56,26 +56,26 @@ def _live(site, store):
     """Puts something in every table that outlasts a subscriber."""
     rig = Rig(store, site.kem_keys())
     old, new = shed(rig, 1), shed(rig, 2)
-    store.enrol([enrolment(old), enrolment(rig.device("gone"), with_kem=False)], 1)
-    store.revoke("gone", 2)
+    store.devices.enrol([enrolment(old), enrolment(rig.device("gone"), with_kem=False)], 1)
+    store.devices.revoke("gone", 2)
     rig.shake_hands(old)
     rig.send(old, "sealed", sample(0) + sample(1))
     rig.clock.now += SECOND
-    store.prune(rig.clock.unix_us())
+    store.pruning.prune(rig.clock.unix_us())
     readings = number(0x10, -1_500_000) + number(0x40, 1, 2) + tlv(0x7F, b"\0'\\\xff")
     rig.send(old, "signed", sample(3, readings, time_us=rig.clock.unix_us()) + sample(4))
-    [first] = store.queue_commands([("shed", commands.rotate())], 3)
+    [first] = store.commands.queue([("shed", commands.rotate())], 3)
     announce(rig, old, old, new, body=new_keys(new))
     rig.deliver(new, new.hello())
     rig.send(new, "sealed", probe())
-    store.feeding = True
+    store.ingest.feeding = True
     rig.send(new, "sealed", sample(4, b"") + sample(0, boot=7) + gap((1, 5), (1, 9), 5))
     rig.send(new, "sealed", health({3: 12}))
     store.db.run("INSERT INTO latest VALUES (1, 16, 0, 1, 3, 0, 1, -1500000)")
-    store.start_commands({"shed": None}, 4)
-    store.end_command(first, commands.State.DONE, 5)
+    store.commands.start({"shed": None}, 4)
+    store.commands.end(first, commands.State.DONE, 5)
     waiting = replace(commands.application(b"open"), argument=site.keyring().lock("shed", b"open"))
-    store.queue_commands([("shed", waiting)], 6)
+    store.commands.queue([("shed", waiting)], 6)
 
 
 def _sqlite_dump(path):

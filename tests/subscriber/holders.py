@@ -9,7 +9,6 @@ from pqmqtt._protocol import rotation
 from pqmqtt._protocol.model import Mode, SiteKeys
 from pqmqtt._site.keyring import Keyring
 from pqmqtt._site.recovery import Recovery
-from pqmqtt._store.resuming import Resuming, histories
 from pqmqtt._subscriber.service import Service
 from tests.subscriber.announcing import announce, new_keys
 from tests.subscriber.rig import SECOND, Rig, enrolment, names
@@ -57,25 +56,27 @@ class Estate(Rig):
 
     def provision(self, modes=MODES, *, device_keys=False):
         """With `device_keys`, the board's are still to be enrolled."""
-        board, now_us = self.holder(self.store.next_key_id("a")), self.tick()
+        board, now_us = self.holder(self.store.devices.next_key_id("a")), self.tick()
         terms = enrolment(board, modes)
         if device_keys:
             terms = dataclasses.replace(terms, keys={}, kem_key=None)
         else:
             board.voucher = self.keyring.vouch(terms, rotation.parse(new_keys(board)), now_us)
-        self.store.enrol([terms], now_us, replace=True, provisioned={"a": SiteKeys(1, b"site")})
+        self.store.devices.enrol(
+            [terms], now_us, replace=True, provisioned={"a": SiteKeys(1, b"site")}
+        )
         return board
 
     def backup(self):
         return self.store.db.sql.serialize()
 
     def restore(self, backup, *, site_survives=False):
-        survivors, now_us = histories(self.store.db) if site_survives else [], self.tick()
+        survivors, now_us = self.store.resuming.histories() if site_survives else [], self.tick()
         with closing(sqlite3.connect(":memory:")) as copied:
             # Bytes 18 and 19 ask for a write-ahead log, which a database in memory cannot have.
             copied.deserialize(backup[:18] + b"\1\1" + backup[20:])
             copied.backup(self.store.db.sql)
-        Resuming(self.store.db).resume(survivors, now_us // SECOND, now_us)
+        self.store.resuming.resume(survivors, now_us // SECOND, now_us)
         recovery = dataclasses.replace(self.keyring.recovery, restored_s=now_us // SECOND)
         self.keyring = dataclasses.replace(self.keyring, recovery=recovery)
         self.restart()

@@ -26,11 +26,11 @@ class Managed(Pair):
         return remote.queue(self.site, self.store, ["a"], command)[0]
 
     def state(self, command_id):
-        return self.store.command(command_id).state
+        return self.store.commands.get(command_id).state
 
     @property
     def overview(self):
-        return self.store.overview("a")[0]
+        return self.store.reports.overview("a")[0]
 
     def reboot(self):
         assert self.device.boot() == 0

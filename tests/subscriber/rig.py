@@ -44,7 +44,7 @@ class Rig:
 
     def enrol(self, name="a", modes=tuple(Mode), with_kem=True, **options):
         device = self.device(name, **options)
-        self.store.enrol([enrolment(device, modes, with_kem)], 0)
+        self.store.devices.enrol([enrolment(device, modes, with_kem)], 0)
         return device
 
     def connected(self, name="a", modes=tuple(Mode), **options):

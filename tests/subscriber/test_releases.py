@@ -82,9 +82,9 @@ def test_a_frozen_site_opens_whole_and_goes_on(thaw, dump, cli, tmp_path, reques
 
     with (site := Site(folder)).open_store() as store:
         rig = Rig(store, site.kem_keys())
-        waiting = store.start_commands({"shed": None}, 0)["shed"]
+        waiting = store.commands.start({"shed": None}, 0)["shed"]
         assert (waiting.counter, site.keyring().unlock("shed", waiting.locked)) == (2, b"open")
-        assert store.queue_commands([("shed", commands.rotate())], 0) == [3]
+        assert store.commands.queue([("shed", commands.rotate())], 0) == [3]
         rig.shake_hands(device := freeze.shed(rig, 2))
         events = rig.send(device, "signed", sample(2) + sample(4))
         assert names(events) == ["sample", "duplicate"]

@@ -17,7 +17,7 @@ from pqmqtt._protocol.receiver import Accepted, Evidence
 from pqmqtt._store.address import SQLITE, Address
 from pqmqtt._store.database import Database, Dialect
 from pqmqtt._store.opening import open_database
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.store import Store
 from tools.support import paths
 from tools.support.markdown import splice, table
 from tools.support.postgres import Postgres
@@ -78,13 +78,15 @@ def _size(database: Database) -> int:
 def measure(url: str, mode: Mode, signature: str, batch: int) -> int:
     with (
         tempfile.TemporaryDirectory() as folder,
-        SqlStore(open_database(Address.parse(url), Path(folder) / "store", "bench")) as store,
+        Store(open_database(Address.parse(url), Path(folder) / "store", "bench")) as store,
     ):
         keys = {1: _key(signature or "ML-DSA-44").public}
-        store.enrol([Enrolment(name, frozenset([mode]), keys, None, False) for name in _NAMES], 0)
+        store.devices.enrol(
+            [Enrolment(name, frozenset([mode]), keys, None, False) for name in _NAMES], 0
+        )
         empty, arriving = _size(store.db), _frames(mode, signature, batch)
         while some := list(islice(arriving, _FRAMES_PER_COMMIT)):
-            store.commit(some)
+            store.ingest.commit(some)
         stored: int = store.db.value("SELECT count(*) FROM samples")
         return round((_size(store.db) - empty) / stored)
 

@@ -7,7 +7,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -44,19 +44,18 @@ def site_files(folder: Path) -> dict[str, bytes]:
 def write(site: Site, path: Path) -> None:
     """`path` appears whole or not at all."""
     with ExitStack() as stack:
-        database = stack.enter_context(closing(site.open_database()))
+        store = stack.enter_context(site.open_store())
         # The lock makes the files and the snapshot agree. It is not held for the long part.
         with site.locked():
             site.keyring()
             files, made_s = site_files(site.folder), int(time.time())
-            stack.enter_context(database.snapshot())
-            database.rows("SELECT id FROM site")
+            stack.enter_context(store.transfer.instant())
         file = stack.enter_context(_files.drafted(path, 0o600))
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             digests = {name: _add(archive, name, [data]) for name, data in files.items()}
             for table in transfer.tables():
                 name = _member(table)
-                digests[name] = _add(archive, name, transfer.dump(database, table))
+                digests[name] = _add(archive, name, store.transfer.dump(table))
             manifest = {
                 "format": _FORMAT,
                 "version": _VERSION,

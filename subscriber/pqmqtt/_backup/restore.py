@@ -25,10 +25,10 @@ from pqmqtt._site.logins import FOLDER as LOGINS_FOLDER
 from pqmqtt._site.recovery import Recovery
 from pqmqtt._store import transfer
 from pqmqtt._store.address import Address
-from pqmqtt._store.database import Database
 from pqmqtt._store.opening import open_database
-from pqmqtt._store.resuming import History, Resuming, histories
-from pqmqtt._store.surviving import Heir, Part, Survivor
+from pqmqtt._store.resuming import History
+from pqmqtt._store.store import Store
+from pqmqtt._store.surviving import Part
 
 _SQLITE_FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm")
 _SKEW_S = 60
@@ -95,13 +95,13 @@ def restore(
         report.database = str(folder / DATABASE if site.database.is_sqlite else site.database)
         if not keep_database:
             _load(backup, site, file)
-        with closing(_open_filled(site, file)) as filled:
+        with _open_filled(site, file) as filled:
             _resume(filled, site, backup.made_s, report)
             if report.survivors is not None:
                 with closing(_surviving_parts(folder, report)) as parts:
-                    report.samples_kept = Heir(filled).take(parts)
+                    report.samples_kept = filled.surviving.take(parts)
             elif not keep_database:
-                report.forgeable = Resuming(filled).allowing(Mode.PLAIN)
+                report.forgeable = filled.devices.allowing(Mode.PLAIN)
         if present:
             stamp = time.strftime("before-restore-%Y%m%dT%H%M%SZ-", time.gmtime())
             report.aside = Path(tempfile.mkdtemp(prefix=stamp, dir=folder))
@@ -180,9 +180,9 @@ def _salvage_database(folder: Path, site_id: str, report: Report) -> None:
     try:
         if (old := Site(folder)).config.site_id != site_id:
             raise Error("it is another site")
-        with closing(old.open_database()) as database:
-            claimed = not old.database.is_sqlite and database.is_claimed()
-            report.survivors = histories(database)
+        with old.open_store() as store:
+            claimed = store.shared and store.is_claimed()
+            report.survivors = store.resuming.histories()
     except Error as error:
         report.warnings.append(f"Took no devices from the old site, since {error}.")
     if claimed:
@@ -192,44 +192,43 @@ def _salvage_database(folder: Path, site_id: str, report: Report) -> None:
 def _surviving_parts(folder: Path, report: Report) -> Generator[Part, None, None]:
     """A damaged database may be the reason for the restore, so what can be read is enough."""
     try:
-        with closing(Site(folder).open_database()) as database:
-            yield from Survivor(database).parts()
+        with Site(folder).open_store() as store:
+            yield from store.surviving.parts()
     except Error as error:
         report.warnings.append(f"Took only some of the old site's samples, since {error}.")
 
 
 def _load(backup: Backup, site: Site, file: Path) -> None:
     address, layout = site.with_secrets(site.database), transfer.layout(backup.schema)
-    with closing(open_database(address, file, site.config.site_id, layout=layout)) as database:
-        if not transfer.is_empty(database):
+    with Store(open_database(address, file, site.config.site_id, layout=layout)) as store:
+        if not store.devices.is_empty():
             raise Error(
-                f"{database.name} holds this site's devices, and is never overwritten: "
+                f"{store.name} holds this site's devices, and is never overwritten: "
                 "name an empty one with --database, or give --keep-database"
             )
-        if not address.is_sqlite and database.is_claimed():
-            raise _running(database.name)
+        if store.shared and store.is_claimed():
+            raise _running(store.name)
         with backup.reading():
-            transfer.load(database, backup.dumps(), backup.schema)
+            store.transfer.load(backup.dumps(), backup.schema)
 
 
-def _open_filled(site: Site, file: Path) -> Database:
+def _open_filled(site: Site, file: Path) -> Store:
     def refuse() -> None:
         raise Error("no database of this site is there: leave out --keep-database")
 
     if site.database.is_sqlite and not file.exists():
         refuse()
-    return open_database(
-        site.with_secrets(site.database), file, site.config.site_id, on_blank=refuse
-    )
+    address = site.with_secrets(site.database)
+    return Store(open_database(address, file, site.config.site_id, on_blank=refuse))
 
 
-def _resume(database: Database, site: Site, made_s: int, report: Report) -> None:
-    if not site.database.is_sqlite and database.is_claimed():
-        raise _running(database.name)
+def _resume(store: Store, site: Site, made_s: int, report: Report) -> None:
+    if store.shared and store.is_claimed():
+        raise _running(store.name)
     recovery = Recovery.load(site.folder / KEYS)
     now_s = max(int(time.time()), made_s, recovery.restored_s)
     dataclasses.replace(recovery, restored_s=now_s).save(site.folder / KEYS)
-    report.commands_ended = Resuming(database).resume(report.survivors or [], now_s, now_s * 10**6)
+    report.commands_ended = store.resuming.resume(report.survivors or [], now_s, now_s * 10**6)
 
 
 def _move(names: list[str], source: Path, destination: Path, undo: ExitStack) -> None:

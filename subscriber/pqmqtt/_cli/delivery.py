@@ -8,7 +8,8 @@ from pqmqtt._cli import options
 from pqmqtt._errors import Error, UsageError
 from pqmqtt._fleet import remote
 from pqmqtt._protocol.commands import State
-from pqmqtt._store import QueuedCommand, Store
+from pqmqtt._store import QueuedCommand
+from pqmqtt._store.store import Store
 from pqmqtt._views import records
 from pqmqtt._views.table import printable
 
@@ -38,7 +39,9 @@ def chosen(arguments: Namespace, store: Store) -> list[str]:
         raise UsageError("name the devices, or give --all, but not both")
     if arguments.names:
         return list(dict.fromkeys(arguments.names))
-    if names := [each.name for each in store.overview() if each.kem and not each.revoked_us]:
+    if names := [
+        each.name for each in store.reports.overview() if each.kem and not each.revoked_us
+    ]:
         return names
     raise Error("no device can take commands: provision one first")
 

@@ -28,12 +28,12 @@ def run(arguments: Namespace) -> None:
     site, name = Site(arguments.site, arguments.database), arguments.name
     keyring = site.keyring()
     with site.open_store() as store:
-        devices = [fleet.record(each, keyring) for each in store.overview(name)]
+        devices = [fleet.record(each, keyring) for each in store.reports.overview(name)]
         if name and not devices:
             raise not_enrolled(name)
         if name:
             devices[0]["commands"] = list(
-                map(records.command, store.commands(name, _COMMANDS_SHOWN))
+                map(records.command, store.commands.latest(name, _COMMANDS_SHOWN))
             )
         running = store.is_claimed()
     if arguments.json:

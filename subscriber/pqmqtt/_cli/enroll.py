@@ -42,14 +42,14 @@ def run(arguments: Namespace) -> None:
     kem_key = keyfiles.read_encapsulation_key(arguments.kem_key) if arguments.kem_key else None
     modes, hybrid, key_id = arguments.modes, arguments.hybrid, arguments.key_id
     with site.open_store() as store:
-        known = store.device(arguments.name)
+        known = store.devices.get(arguments.name)
         if known and _is_completed_by(known.enrolment, key, key_id):
             # The image fixed the rest, and the device prints both of its keys together.
             old = known.enrolment
             modes, hybrid = modes or old.modes, hybrid or old.hybrid
             kem_key = kem_key or keyfiles.read_encapsulation_key(arguments.public_key)
             if key_id is None:
-                key_id = max(old.keys, default=store.next_key_id(old.name))
+                key_id = max(old.keys, default=store.devices.next_key_id(old.name))
         if key_id is None:
             raise UsageError("the key id is missing: give --key-id, as in the device's frames")
         modes = modes or frozenset([Mode.SIGNED_SEALED])
@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> None:
         if kem_key is None and hybrid:
             raise UsageError("--hybrid is about sessions: give --kem-key too")
         device = Enrolment(arguments.name, modes, {key_id: key}, kem_key, hybrid)
-        store.enrol([device], SystemClock().unix_us(), replace=arguments.replace)
+        store.devices.enrol([device], SystemClock().unix_us(), replace=arguments.replace)
     print(f"Enrolled {describe(device)}.")
 
 

@@ -79,18 +79,20 @@ def run(arguments: Namespace) -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     with site.open_store() as store:
         for name in arguments.device or ():
-            if store.device(name) is None:
+            if store.devices.get(name) is None:
                 raise not_enrolled(name)
         if what in ("evidence", "keys"):
             _write(evidence_file.export(store, kinds, which, keys_only=what == "keys"))
         elif what == "gaps":
-            gaps = map(records.stored_gap, store.gaps(which))
+            gaps = map(records.stored_gap, store.samples.gaps(which))
             if as_csv:
                 spreadsheet.write_gaps(sys.stdout, gaps)
             else:
                 _write(gaps)
         else:
-            rows = store.samples(which) if what == "samples" else store.conflicts(which)
+            rows = (
+                store.samples.read(which) if what == "samples" else store.samples.conflicts(which)
+            )
             if as_csv:
                 spreadsheet.write_samples(sys.stdout, rows, kinds)
             else:

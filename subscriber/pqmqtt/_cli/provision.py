@@ -163,7 +163,7 @@ def _orders(site: Site, wanted: list[_Wanted], *, replace: bool) -> tuple[list[O
     passwords, orders, notes, replaced = _Passwords(), [], [], False
     with site.open_store() if replace else nullcontext() as store:
         for origin, device, output, form in wanted:
-            old = store.device(device.name) if store else None
+            old = store.devices.get(device.name) if store else None
             if store and old and (kept := replacing.keep(store, device, node=form == "hex")):
                 notes.append(f"Kept the settings of {device.name}: {' '.join(kept)}.")
             try:

@@ -46,12 +46,13 @@ def run(arguments: Namespace) -> None:
     site = Site(arguments.site, arguments.database)
     room = nullcontext() if dry else reserve.released(site.folder / DATABASE)
     with room, site.open_store() as store:
-        samples, frames = store.prunable(before_us) if dry else store.prune(before_us)
+        pruning = store.pruning
+        samples, frames = pruning.prunable(before_us) if dry else pruning.prune(before_us)
         print(
             f"{'Would delete' if dry else 'Deleted'} {_some(samples, 'sample')} and "
             f"{_some(frames, 'signed frame')}, received before {times.text(before_us)}."
         )
-        queued = store.drop_unrepublished if drop and not dry else store.unrepublished
+        queued = pruning.drop_unrepublished if drop and not dry else pruning.unrepublished
         if not (count := queued(before_us)):
             return
     waiting = f"{_some(count, 'sample')} of that age from the queue for --republish"

@@ -8,7 +8,8 @@ from pqmqtt._fleet.provisioning import Order
 from pqmqtt._protocol import image
 from pqmqtt._protocol.commands import Operation, State
 from pqmqtt._protocol.model import Enrolment, Mode
-from pqmqtt._store import Overview, Store
+from pqmqtt._store import Overview
+from pqmqtt._store.store import Store
 
 _ALL = 2**31 - 1
 
@@ -16,7 +17,7 @@ _ALL = 2**31 - 1
 def _known(store: Store, old: Overview) -> tuple[Mode | None, dict[str, int]]:
     """The device's mode and settings, as far as the site can tell. It keeps no image."""
     words: dict[str, str] = {}
-    for command in store.commands(old.name, _ALL):
+    for command in store.commands.latest(old.name, _ALL):
         if command.operation == Operation.SET and command.state is State.DONE:
             for name, _, value in (word.partition("=") for word in command.summary.split()[1:]):
                 # The network's settings come last, and may hold any text.
@@ -33,7 +34,7 @@ def _known(store: Store, old: Overview) -> tuple[Mode | None, dict[str, int]]:
 
 def keep(store: Store, device: Namespace, *, node: bool) -> list[str]:
     """Fills in the arguments that were not given, and returns them as options."""
-    [old] = store.overview(device.name)
+    [old] = store.reports.overview(device.name)
     mode, numbers = _known(store, old)
     kept = []
     # An 8-bit node has only one mode.

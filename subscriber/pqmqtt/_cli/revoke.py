@@ -38,10 +38,10 @@ def run(arguments: Namespace) -> None:
     site, name, key_id = Site(arguments.site, arguments.database), arguments.name, arguments.key_id
     with site.open_store() as store:
         now_us = SystemClock().unix_us()
-        if arguments.unenrolled and store.device(name) is None:
-            store.enrol([Enrolment(name, frozenset([Mode.SIGNED_SEALED]), {})], now_us)
-        successors = store.revoke(name, now_us, key_id)
-        [device] = store.overview(name)
+        if arguments.unenrolled and store.devices.get(name) is None:
+            store.devices.enrol([Enrolment(name, frozenset([Mode.SIGNED_SEALED]), {})], now_us)
+        successors = store.devices.revoke(name, now_us, key_id)
+        [device] = store.reports.overview(name)
     print(f"Revoked {name if key_id is None else f'key {key_id} of {name}'}. Its samples stay.")
     if successors:
         print(f"Also revoked {_keys(successors)}, which came by a rotation that nobody ordered.")

@@ -13,7 +13,7 @@ from pqmqtt._errors import Error, UsageError
 from pqmqtt._fleet import remote
 from pqmqtt._protocol import commands
 from pqmqtt._site.folder import KEYS, Site
-from pqmqtt._store import Store
+from pqmqtt._store.store import Store
 
 _NAMES_SHOWN = 5
 
@@ -76,7 +76,7 @@ def _rotate_devices(arguments: Namespace, site: Site, store: Store) -> None:
 
 
 def _key_ids(store: Store, name: str) -> list[int]:
-    found = store.device(name)
+    found = store.devices.get(name)
     return list(found.enrolment.keys) if found else []
 
 
@@ -89,7 +89,7 @@ def _new_key_id(store: Store, name: str, old: int, deadline: float) -> int | Non
 
 
 def _add(site: Site, store: Store, fresh: bool) -> None:
-    held = (each.site_keys.key_id for each in store.overview() if each.site_keys)
+    held = (each.site_keys.key_id for each in store.reports.overview() if each.site_keys)
     print(f"Made site keys {site.add_keys(max(held, default=0), fresh=fresh)}.")
     print("The subscriber gives them to each device, as `pqmqtt devices` will show.")
     if fresh:
@@ -102,7 +102,7 @@ def _drop(site: Site, store: Store, force: bool) -> None:
             print("The site has no old keys.")
             return
         keyring = site.keyring()
-        devices = [each for each in store.overview() if not each.revoked_us]
+        devices = [each for each in store.reports.overview() if not each.revoked_us]
         behind = [
             each.name
             for each in devices

@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
     with site.open_store() as store:
         names = delivery.chosen(arguments, store)
         if (command := _command(arguments)) is None:
-            ended = [c for n in names for c in store.cancel_commands(n, SystemClock().unix_us())]
+            ended = [c for n in names for c in store.commands.cancel(n, SystemClock().unix_us())]
             for each in ended:
                 delivery.show(arguments, each, remote.explain(store, each))
             if not ended and not arguments.json:

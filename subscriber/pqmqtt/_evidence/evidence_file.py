@@ -4,7 +4,8 @@ import base64
 from collections.abc import Generator
 
 from pqmqtt._protocol.body import USER_TAGS, Sample
-from pqmqtt._store import EVERYTHING, Selection, Store, StoredKey
+from pqmqtt._store import EVERYTHING, Selection, StoredKey
+from pqmqtt._store.store import Store
 from pqmqtt._views import records
 from pqmqtt._views.records import Kinds, Record
 
@@ -18,8 +19,8 @@ def export(
     names = {str(tag): kind.name for tag, kind in kinds.items() if tag in USER_TAGS}
     yield {"record": "start", "format": FORMAT, "version": VERSION, "kinds": names}
     # In this order, so that no frame has a newer key than those listed.
-    rows = () if keys_only else store.evidence(which)
-    keys = list(store.signing_keys())
+    rows = () if keys_only else store.samples.evidence(which)
+    keys = list(store.devices.signing_keys())
     yield from (_key(key) for key in keys if which.devices is None or key.device in which.devices)
     last = None
     for row, frame in rows:

@@ -16,7 +16,7 @@ from pqmqtt._protocol.rotation import NewKeys
 from pqmqtt._site import logins
 from pqmqtt._site.folder import Site
 from pqmqtt._site.keyring import Keyring
-from pqmqtt._store import Store
+from pqmqtt._store.store import Store
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,18 +67,18 @@ def provision(site: Site, orders: Sequence[Order], *, replace: bool = False) -> 
             with ExitStack() as broker_files:
                 if passwords:
                     broker_files.enter_context(logins.changed(site, passwords))
-                store.enrol(enrolments, now_us, replace=replace, provisioned=held)
+                store.devices.enrol(enrolments, now_us, replace=replace, provisioned=held)
             undo.pop_all()
     return enrolments
 
 
 def _key_id(store: Store, name: str, replace: bool) -> int:
-    if known := store.device(name):
+    if known := store.devices.get(name):
         if known.enrolment.revoked:
             raise Error(f"{name} was revoked: give the board another name")
         if not replace:
             raise Error(f"{name} is already enrolled: choose another name, or give --replace")
-    if (key_id := store.next_key_id(name)) > LAST_KEY_ID:
+    if (key_id := store.devices.next_key_id(name)) > LAST_KEY_ID:
         raise Error(f"{name} has used its last key id: choose another name")
     return key_id
 

@@ -14,7 +14,8 @@ from pqmqtt._protocol import bounds
 from pqmqtt._protocol.commands import Command, Operation, State
 from pqmqtt._protocol.model import LAST_KEY_ID, SystemClock
 from pqmqtt._site.folder import Site
-from pqmqtt._store import QueuedCommand, Store
+from pqmqtt._store import QueuedCommand
+from pqmqtt._store.store import Store
 
 POLL_S = 0.02
 
@@ -40,7 +41,7 @@ def queue(site: Site, store: Store, names: Sequence[str], command: Command) -> l
     if (now_us := SystemClock().unix_us()) // 10**6 > bounds.LAST_SECOND:
         raise Error("this machine's clock is past 2106, where commands' times end: set the clock")
     for name in names:
-        if (found := store.device(name)) is None:
+        if (found := store.devices.get(name)) is None:
             raise Error(f"{name} is not enrolled: check the name")
         device = found.enrolment
         if device.revoked:
@@ -54,7 +55,7 @@ def queue(site: Site, store: Store, names: Sequence[str], command: Command) -> l
             )
     lock = site.keyring().lock
     locked = [(n, dataclasses.replace(command, argument=lock(n, command.argument))) for n in names]
-    return store.queue_commands(locked, now_us)
+    return store.commands.queue(locked, now_us)
 
 
 def wait(
@@ -66,9 +67,9 @@ def wait(
     """
     deadline = time.monotonic() + timeout_s
     for each in ids:
-        while not store.command(each).state.final and time.monotonic() < deadline:
+        while not store.commands.get(each).state.final and time.monotonic() < deadline:
             pause(POLL_S)
-    return [store.command(each) for each in ids]
+    return [store.commands.get(each) for each in ids]
 
 
 def send(
@@ -83,7 +84,7 @@ def send(
 
 
 def _why_no_keys(store: Store, name: str) -> str:
-    if store.next_key_id(name) > LAST_KEY_ID:
+    if store.devices.next_key_id(name) > LAST_KEY_ID:
         return "the device has used its last key id: provision it under another name"
     return "the device could not make keys: see `entropy failures` in `pqmqtt devices`"
 
@@ -96,7 +97,7 @@ def explain(store: Store, command: QueuedCommand) -> str:
         return meaning
     if not store.is_claimed():
         return "no subscriber is running: start `pqmqtt subscribe`, which will deliver it"
-    [device] = store.overview(command.device)
+    [device] = store.reports.overview(command.device)
     if device.last_seen_us is None:
         return "the device has never been heard: check that it is on, and reaches the broker"
     if device.status is None:

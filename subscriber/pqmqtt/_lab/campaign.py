@@ -232,7 +232,7 @@ def _fixed(cell: Cell, device: sweep.Device, modes: Sequence[str], build: wire.B
 def run_remote(request: Request, progress: Progress, site: Site, name: str, broker: Broker) -> None:
     """A setting that the user left open is the one that the device has."""
     with site.open_store() as store:
-        found = store.device(name)
+        found = store.devices.get(name)
     if found is None or found.enrolment.revoked:
         raise Error(f"{name} is not enrolled in {site.folder}, or is revoked: check --device")
     enrolment = found.enrolment

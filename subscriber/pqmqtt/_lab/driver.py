@@ -83,7 +83,7 @@ class Driver:
 
     def _step(self) -> None:
         for event in self._link.step().events:
-            if isinstance(event, Rejected) and event.device == self._store.name:
+            if isinstance(event, Rejected) and event.device == self._store.device:
                 self._rejection = f"; its last rejected frame was {event.reason}"
         news = self._observer.news()
         for arrival in news.arrivals:
@@ -111,23 +111,23 @@ class Driver:
 
     def _silent(self, what: str) -> Silent:
         return Silent(
-            f"{self._store.name} {what} within {self._patience_s:g} s{self._rejection}: "
+            f"{self._store.device} {what} within {self._patience_s:g} s{self._rejection}: "
             "check the device and its broker, or raise --patience"
         )
 
     def order(self, command: Command) -> None:
         store = self._store
-        [number] = remote.queue(self._observer.site, store, [store.name], command)
+        [number] = remote.queue(self._observer.site, store, [store.device], command)
         try:
             if not self._wait(
-                lambda: store.command(number).state.final, self._patience_s, fixed=True
+                lambda: store.commands.get(number).state.final, self._patience_s, fixed=True
             ):
                 raise self._silent("did not answer a command")
         except BaseException:
             # Left in the queue, it would start a measurement under the next subscriber.
-            store.end_command(number, State.UNCONFIRMED, self._clock.unix_us())
+            store.commands.end(number, State.UNCONFIRMED, self._clock.unix_us())
             raise
-        if (result := store.command(number)).state is not State.DONE:
+        if (result := store.commands.get(number)).state is not State.DONE:
             raise Refused(f"the device did not take a command: {remote.explain(store, result)}")
 
     def greet(self) -> wire.Build:
@@ -136,7 +136,7 @@ class Driver:
             raise self._silent("made no session")
         if wire.Build.of(self._health) is None:
             raise Refused(
-                f"the firmware of {self._store.name} takes no measurement commands: "
+                f"the firmware of {self._store.device} takes no measurement commands: "
                 "build it with measure.conf, which sets CONFIG_APP_MEASURE"
             )
         self.settle()
@@ -162,9 +162,9 @@ class Driver:
         """Ends any plan, and sends `last`. If that takes too long, both stay queued."""
         store, stop = self._store, commands.application(Plan().encode(self._next_tag()))
         for command in stop, last:
-            [number] = remote.queue(self._observer.site, store, [store.name], command)
+            [number] = remote.queue(self._observer.site, store, [store.device], command)
         patience_s = min(self._patience_s, _LEAVING_S)
-        return self._wait(lambda: store.command(number).state.final, patience_s, fixed=True)
+        return self._wait(lambda: store.commands.get(number).state.final, patience_s, fixed=True)
 
     def shake_hands(self) -> None:
         self._handshakes.clear()
@@ -202,7 +202,7 @@ class Driver:
         """The spool has the cell's rows for as long as the block lasts."""
         method, mode = self._method, _MODES[cell.mode]
         later = mode is Mode.SIGN_LATER
-        if cell.signature == sweep.ECDSA and not self._store.ecdsa_key:
+        if cell.signature == sweep.ECDSA and not self._store.devices.ecdsa_key:
             raise Refused("ECDSA borrows key id 0, which the device uses: rotate its keys")
         self._done, self._rejection = 0.0, ""
         self.order(
@@ -217,7 +217,7 @@ class Driver:
                 timeout_ms=round(method.timeout * 1000),
             )
         )
-        key = self._store.ecdsa_key if cell.signature == sweep.ECDSA else b""
+        key = self._store.devices.ecdsa_key if cell.signature == sweep.ECDSA else b""
 
         def plan(samples: int, interval_us: int, window: int) -> Plan:
             return Plan(samples, cell.payload, interval_us, window, method.resend, ecdsa_key=key)

@@ -19,7 +19,11 @@ from pqmqtt._protocol.model import Clock
 from pqmqtt._protocol.receiver import Accepted
 from pqmqtt._site.folder import Site
 from pqmqtt._store import Committed, Device, Outcome
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.commands import Commands
+from pqmqtt._store.devices import Devices
+from pqmqtt._store.ingest import Ingest
+from pqmqtt._store.store import Store
+from pqmqtt._store.tables import Tables
 from pqmqtt._subscriber.service import Output, Service
 
 ECDSA = SignatureSet("ECDSA-P256", 0x25, 65, 32, 64)
@@ -41,29 +45,42 @@ class _BaselineKey(VerifyingKey):
         return True
 
 
-class LabStore(SqlStore):
-    """Lends the device `name` the baseline key, and keeps what was committed in `seen`."""
+class _LendingDevices(Devices):
+    """Lends the device `name` the baseline key, unless it has a key of that id itself."""
 
-    def __init__(self, site: Site, name: str) -> None:
-        super().__init__(site.open_database())
-        self.name = name
-        self.seen: list[tuple[Accepted, Committed]] = []
+    def __init__(self, tables: Tables, commands: Commands, name: str) -> None:
+        super().__init__(tables, commands)
+        self._name = name
         private = ec.generate_private_key(ec.SECP256R1())
         point = private.public_key().public_bytes(
             serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
         )
         self._baseline = _BaselineKey(ECDSA, point)
         self.ecdsa_key = private.private_numbers().private_value.to_bytes(32)
-        found = super().device(name)
+        found = super().get(name)
         if found is None or min(found.enrolment.keys, default=0) == BASELINE_KEY_ID:
             self.ecdsa_key = b""
 
-    def device(self, name: str) -> Device | None:
-        found = super().device(name)
-        if found is None or name != self.name or not self.ecdsa_key:
+    def get(self, name: str) -> Device | None:
+        found = super().get(name)
+        if found is None or name != self._name or not self.ecdsa_key:
             return found
         keys = {BASELINE_KEY_ID: self._baseline, **found.enrolment.keys}
         return dataclasses.replace(found, enrolment=dataclasses.replace(found.enrolment, keys=keys))
+
+    def is_baseline(self, frame: Accepted) -> bool:
+        if frame.evidence is None or frame.device != self._name or not self.ecdsa_key:
+            return False
+        return frame.evidence.key_id == BASELINE_KEY_ID
+
+
+class _RecordingIngest(Ingest):
+    """Keeps what was committed in `seen`."""
+
+    def __init__(self, tables: Tables, devices: _LendingDevices, commands: Commands) -> None:
+        super().__init__(tables, devices, commands, check_named=lambda: None)
+        self._is_baseline = devices.is_baseline
+        self.seen: list[tuple[Accepted, Committed]] = []
 
     def commit(self, frames: Sequence[Accepted]) -> list[Committed]:
         """Nobody could check the baseline's signature later, so it is stored as no signature."""
@@ -75,10 +92,18 @@ class LabStore(SqlStore):
         self.seen += zip(frames, committed, strict=True)
         return committed
 
-    def _is_baseline(self, frame: Accepted) -> bool:
-        if frame.evidence is None or frame.device != self.name or not self.ecdsa_key:
-            return False
-        return frame.evidence.key_id == BASELINE_KEY_ID
+
+class LabStore(Store):
+    """The site's store, with two parts replaced for the sake of the one `device`."""
+
+    devices: _LendingDevices
+    ingest: _RecordingIngest
+
+    def __init__(self, site: Site, device: str) -> None:
+        super().__init__(site.open_database())
+        self.device = device
+        self.devices = _LendingDevices(self._tables, self.commands, device)
+        self.ingest = _RecordingIngest(self._tables, self.devices, self.commands)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +129,7 @@ class Observer(Service):
         super().__init__(store, site.keyring, prefix=site.config.prefix, clock=clock)
         self.site, self.store = site, store
         self.handshake = [0, 0]
-        self._stem = f"{site.config.prefix}/{store.name}"
+        self._stem = f"{site.config.prefix}/{store.device}"
         self._news = News()
 
     def receive(self, topic: str, payload: bytes, qos: int) -> None:
@@ -118,11 +143,11 @@ class Observer(Service):
 
     def commit(self) -> Output:
         output = super().commit()
-        seen, self.store.seen = self.store.seen, []
+        seen, self.store.ingest.seen = self.store.ingest.seen, []
         deliveries = iter(output.deliveries)
         for frame, committed in seen:
             commit_us = next(deliveries).commit_us if frame.body.samples else 0
-            if frame.device == self.store.name:
+            if frame.device == self.store.device:
                 self._news.arrivals.append(Arrival(frame, committed.outcomes, commit_us))
         for topic, payload in output.downlinks:
             if topic == f"{self._stem}/down":

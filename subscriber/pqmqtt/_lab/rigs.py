@@ -128,7 +128,7 @@ def provision(site: Site, device: sweep.Device, broker: Broker) -> bytes:
     site_key_id, site_key = site.keyring().newest_signing(signature)
     site_kem_key = site.keyring().newest_kem(kem)[1].public
     with site.open_store() as store:
-        store.enrol(
+        store.devices.enrol(
             [Enrolment(NAME, frozenset(Mode), {1: signing_key.public}, kem_key.public)],
             SystemClock().unix_us(),
             provisioned={NAME: SiteKeys(site_key_id, site_kem_key.site)},

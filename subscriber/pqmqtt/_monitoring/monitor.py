@@ -20,8 +20,8 @@ from pqmqtt._monitoring.health import Health
 from pqmqtt._protocol.shares import SHARES
 from pqmqtt._republishing.republisher import Republisher
 from pqmqtt._site.folder import Site
-from pqmqtt._store import watch
-from pqmqtt._store.database import Database
+from pqmqtt._store.reports import Survey
+from pqmqtt._store.store import Store
 from pqmqtt._subscriber.events import Shares
 from pqmqtt._subscriber.service import Output
 
@@ -52,14 +52,14 @@ class Monitor:
                 self._shares = len(event.served)
 
     def health(self) -> dict[str, bool]:
-        answer = self._ask(lambda db: db.rows("SELECT 1 FROM devices LIMIT 1"))
+        answer = self._ask(lambda store: store.devices.is_empty())
         return self._health.parts(store_answers=answer is not None)
 
     def metrics(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        survey = self._ask(watch.survey)
+        survey = self._ask(lambda store: store.reports.survey())
         parts = self._health.parts(store_answers=survey is not None)
         yield InfoMetricFamily("pqmqtt_build", "Always 1.", {"version": self._version})
         yield _gauges("pqmqtt_healthy", "1 if that part works.", "part", parts.items())
@@ -74,7 +74,7 @@ class Monitor:
             if survey:
                 yield from _backlog(survey)
 
-    def _ask(self, question: Callable[[Database], _T]) -> _T | None:
+    def _ask(self, question: Callable[[Store], _T]) -> _T | None:
         """None if the store fails or hangs. At most one connection is ever open for this."""
         answer: Future[_T | None] = Future()
 
@@ -82,7 +82,7 @@ class Monitor:
             result = None
             try:
                 with self._site.open_store(_STORE_PATIENCE_S) as store:
-                    result = question(store.db)
+                    result = question(store)
             except (Error, OSError):
                 pass
             finally:
@@ -105,7 +105,7 @@ def _gauges(name: str, text: str, label: str, values: Iterable[tuple[str, float]
     return family
 
 
-def _devices(survey: watch.Survey) -> Iterator[Metric]:
+def _devices(survey: Survey) -> Iterator[Metric]:
     """Times, and not counts: increase() misses the event that makes a series appear."""
     states = (("active", len(survey.heard)), ("revoked", survey.revoked))
     yield _gauges("pqmqtt_devices", "Enrolled devices.", "state", states)
@@ -118,7 +118,7 @@ def _devices(survey: watch.Survey) -> Iterator[Metric]:
         yield _gauges(f"pqmqtt_device_last_{event}_timestamp_seconds", text, "device", seconds)
 
 
-def _backlog(survey: watch.Survey) -> Iterator[Metric]:
+def _backlog(survey: Survey) -> Iterator[Metric]:
     text = "Samples that the second broker has not acknowledged, up to a million."
     yield GaugeMetricFamily("pqmqtt_republish_backlog_samples", text, survey.backlog)
     since_us = survey.oldest_queued_us

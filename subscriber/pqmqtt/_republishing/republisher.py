@@ -17,8 +17,8 @@ from pqmqtt._republishing.addresses import same_broker
 from pqmqtt._republishing.messages import Messages
 from pqmqtt._republishing.outlet import Outlet
 from pqmqtt._site.folder import Site
-from pqmqtt._store import Store
 from pqmqtt._store.feed import Feed
+from pqmqtt._store.store import Store
 from pqmqtt._subscriber.events import Trouble
 
 _IDLE_S = 0.1
@@ -64,7 +64,7 @@ class _Rounds:
         return not self._outlet.settled
 
     def _remove_revoked(self) -> None:
-        revision, _ = self._store.changes(self._revision)
+        revision, _ = self._store.devices.changes(self._revision)
         gone = self._feed.latest_of_revoked() if revision != self._revision else []
         if not gone:
             self._revision = revision
@@ -119,7 +119,7 @@ class Republisher:
             failure = None
             try:
                 with self._site.open_store() as store:
-                    if self._await_turn(feed := Feed(store.db)):
+                    if self._await_turn(feed := store.feed):
                         self._serve(store, feed)
             except (Error, OSError) as error:
                 failure, cut_off = str(error), isinstance(error, LinkDown)

@@ -18,7 +18,7 @@ from pqmqtt._site.keyring import Keyring
 from pqmqtt._store.address import Address
 from pqmqtt._store.database import Database
 from pqmqtt._store.opening import open_database
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.store import Store
 
 CONFIG = "site.toml"
 DATABASE = "pqmqtt.db"
@@ -74,11 +74,9 @@ class Site:
             raise
         return site
 
-    def open_store(self, patience_s: float = 10) -> SqlStore:
+    def open_store(self, patience_s: float = 10) -> Store:
         """Each has its own connection, for the thread that opened it."""
-        store = SqlStore(self.open_database(patience_s))
-        store.check_named = self._check_named
-        return store
+        return Store(self.open_database(patience_s), self._check_named)
 
     def _check_named(self) -> None:
         """A receipt means that the sample is in the database that the folder names now."""
@@ -111,7 +109,7 @@ class Site:
         """To start afresh in an empty database would lose enrolments and command counters."""
         if self.config.database.is_sqlite:
             with Site(self.folder).open_store() as store:
-                if not store.changes(None)[0]:
+                if not store.devices.changes(None)[0]:
                     return
         raise Error(
             f"{self.database} is empty, and lacks this site's enrolments: "

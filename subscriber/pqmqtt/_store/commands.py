@@ -17,39 +17,44 @@ _ORDERS = f"""SELECT id, finished_us FROM commands
     ORDER BY id"""
 
 
-class Commands(Tables):
-    def queue_commands(self, commands: Sequence[tuple[str, Command]], now_us: int) -> list[int]:
-        with self._writing():
-            self._hold(name for name, _ in commands)
+class Commands:
+    def __init__(self, tables: Tables) -> None:
+        self._tables, self._db = tables, tables.db
+
+    def queue(self, commands: Sequence[tuple[str, Command]], now_us: int) -> list[int]:
+        """Their arguments are locked already. Returns their ids."""
+        with self._tables.writing():
+            self._tables.hold(name for name, _ in commands)
             ids = []
             for name, command in commands:
-                ids.append(self._queue(device := self._id(name), command, now_us))
-                self._touch(device)
+                ids.append(self._queue(device := self._tables.id_of(name), command, now_us))
+                self._tables.touch(device)
             return ids
 
     def _queue(self, device: int, command: Command, now_us: int) -> int:
-        self.db.run(
+        self._db.run(
             """INSERT INTO commands (device, operation, locked, summary, state, queued_us)
             VALUES (?, ?, ?, ?, 'queued', ?)""",
             (device, int(command.operation), command.argument, command.summary, now_us),
         )
-        return int(self.db.value("SELECT max(id) FROM commands WHERE device = ?", (device,)))
+        return int(self._db.value("SELECT max(id) FROM commands WHERE device = ?", (device,)))
 
-    def command(self, command_id: int) -> QueuedCommand:
+    def get(self, command_id: int) -> QueuedCommand:
         if found := self._commands("c.id = ?", command_id):
             return found[0]
         raise Error(f"there is no command {command_id}: check whether the database was replaced")
 
-    def commands(self, name: str, most: int) -> list[QueuedCommand]:
+    def latest(self, name: str, most: int) -> list[QueuedCommand]:
+        """The device's last few, oldest first."""
         return self._commands("name = ?", name, f"DESC LIMIT {most:d}")[::-1]
 
     def _commands(self, where: str, value: int | str, order: str = "") -> list[QueuedCommand]:
         query = f"""SELECT c.id, name, operation, summary, counter, queued_us, finished_us,
                 state, locked
             FROM commands c JOIN devices d ON d.id = c.device WHERE {where} ORDER BY c.id {order}"""
-        if not (rows := self.db.rows(query, (value,))):
+        if not (rows := self._db.rows(query, (value,))):
             return []
-        with self._decoding("a command"):
+        with self._tables.decoding("a command"):
             return [
                 QueuedCommand._make((*row, State(state), locked or b""))
                 for *row, state, locked in rows
@@ -58,15 +63,19 @@ class Commands(Tables):
     def _first_open(self, device: int) -> QueuedCommand | None:
         return next(iter(self._commands(_OPEN, device, "LIMIT 1")), None)
 
-    def start_commands(
+    def start(
         self, offers: Mapping[str, Command | None], now_us: int, spent: int = 0
     ) -> dict[str, QueuedCommand]:
-        firsts = {name: self._first_open(self._id(name)) for name in offers}
+        """Each device's first unfinished command, or else its offer, with a counter if one is left.
+
+        The state is the one from before the call. A new counter is above `spent`.
+        """
+        firsts = {name: self._first_open(self._tables.id_of(name)) for name in offers}
         started = {name: first for name, first in firsts.items() if first and first.counter}
         # Most calls only repeat a command, and need no write lock.
         if new := [n for n in offers if n not in started and (firsts[n] or offers[n])]:
-            with self._writing():
-                for name, device in self._hold(new).items():
+            with self._tables.writing():
+                for name, device in self._tables.hold(new).items():
                     self._spend(device, spent)
                     if command := self._start(device, offers[name], now_us):
                         started[name] = command
@@ -79,65 +88,76 @@ class Commands(Tables):
         if first is None or first.counter is not None:
             return first
         query = "SELECT command_counter + 1 FROM devices WHERE id = ?"
-        if (counter := self.db.value(query, (device,))) > LAST_COUNTER:
+        if (counter := self._db.value(query, (device,))) > LAST_COUNTER:
             return first
-        self.db.run(
+        self._db.run(
             "UPDATE commands SET counter = ?, state = 'sent' WHERE id = ?", (counter, first.id)
         )
         return first._replace(counter=counter)
 
-    def end_command(self, command_id: int, state: State, now_us: int) -> list[QueuedCommand]:
-        with self._writing():
-            self._hold(each.device for each in self._commands("c.id = ?", command_id))
+    def end(self, command_id: int, state: State, now_us: int) -> list[QueuedCommand]:
+        """Returns the command, unless it was finished already."""
+        with self._tables.writing():
+            self._tables.hold(each.device for each in self._commands("c.id = ?", command_id))
             found = self._commands("c.id = ? AND finished_us IS NULL", command_id)
             return [self._end(each, state, now_us) for each in found]
 
-    def cancel_commands(self, name: str, now_us: int) -> list[QueuedCommand]:
-        with self._writing():
-            self._hold([name])
-            self._touch(device := self._id(name))
-            return self._cancel(device, now_us)
-
-    def _cancel(self, device: int, now_us: int) -> list[QueuedCommand]:
-        return [
-            self._end(each, State.UNCONFIRMED if each.counter else State.CANCELLED, now_us)
-            for each in self._commands(_OPEN, device)
-        ]
+    def cancel(self, name: str, now_us: int) -> list[QueuedCommand]:
+        """Ends all of the device's unfinished commands."""
+        with self._tables.writing():
+            self._tables.hold([name])
+            self._tables.touch(device := self._tables.id_of(name))
+            return self.cancel_open(device, now_us)
 
     def _end(self, command: QueuedCommand, state: State, now_us: int) -> QueuedCommand:
-        self.db.run(
+        self._db.run(
             "UPDATE commands SET state = ?, finished_us = ?, locked = NULL WHERE id = ?",
             (state.value, now_us, command.id),
         )
-        self._spend(self._id(command.device), command.counter or 0)
-        self.db.scrub_after_commit()
+        self._spend(self._tables.id_of(command.device), command.counter or 0)
+        self._db.scrub_after_commit()
         return command._replace(state=state, finished_us=now_us, locked=b"")
 
     def _spend(self, device: int, counter: int) -> None:
         """Only one command is ever under way, so the next counter is always one more than this."""
         query = "UPDATE devices SET command_counter = ? WHERE id = ? AND command_counter < ?"
-        if self.db.run(query, (counter, device, counter)):
-            self._touch(device)
+        if self._db.run(query, (counter, device, counter)):
+            self._tables.touch(device)
 
-    def _use_order(self, device: int) -> bool:
+    # The rest is for other parts of the store, within transactions of theirs.
+
+    def cancel_open(self, device: int, now_us: int) -> list[QueuedCommand]:
+        return [
+            self._end(each, State.UNCONFIRMED if each.counter else State.CANCELLED, now_us)
+            for each in self._commands(_OPEN, device)
+        ]
+
+    def abandon_all(self, now_us: int) -> int:
+        """Ends every unfinished command as unconfirmed, and returns their number."""
+        unfinished = self._commands("finished_us IS NULL AND c.id > ?", 0)
+        for command in unfinished:
+            self._end(command, State.UNCONFIRMED, now_us)
+        return len(unfinished)
+
+    def use_order(self, device: int) -> bool:
         """Spends the oldest order to rotate, if there is one."""
-        orders = self.db.rows(_ORDERS, (device, device))
+        orders = self._db.rows(_ORDERS, (device, device))
         if orders:
-            self.db.run("UPDATE devices SET orders_used = ? WHERE id = ?", (orders[0][0], device))
+            self._db.run("UPDATE devices SET orders_used = ? WHERE id = ?", (orders[0][0], device))
         return bool(orders)
 
-    def _void_finished_orders(self, device: int) -> None:
+    def void_finished_orders(self, device: int) -> None:
         """A device that holds new keys answers a further order with the same ones."""
         if ids := [
-            each for each, ended in self.db.rows(_ORDERS, (device, device)) if ended is not None
+            each for each, ended in self._db.rows(_ORDERS, (device, device)) if ended is not None
         ]:
-            self.db.run("UPDATE devices SET orders_used = ? WHERE id = ?", (ids[-1], device))
+            self._db.run("UPDATE devices SET orders_used = ? WHERE id = ?", (ids[-1], device))
 
-    def _take_status(
+    def take_status(
         self, device: int, status: Status, now_us: int
     ) -> tuple[QueuedCommand | None, bool]:
         """The command whose state this changed, and whether any is still unfinished."""
-        self.db.run(
+        self._db.run(
             "UPDATE devices SET status = ?, site_key_id = ?, site_kem = ? WHERE id = ?",
             (status.pack(), status.site_key_id, status.site, device),
         )
@@ -151,5 +171,5 @@ class Commands(Tables):
             return self._end(first, state, now_us), self._first_open(device) is not None
         if state is first.state:
             return None, True
-        self.db.run("UPDATE commands SET state = ? WHERE id = ?", (state.value, first.id))
+        self._db.run("UPDATE commands SET state = ? WHERE id = ?", (state.value, first.id))
         return first._replace(state=state), True

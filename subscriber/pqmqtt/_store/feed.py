@@ -80,12 +80,15 @@ def enqueue(
     db.insert("feed", rows, "device, received_us, signed, data")
 
 
-class Feed(Tables):
+class Feed:
     """The republisher's side, on a connection that does nothing else."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables, self._db = tables, tables.db
 
     def take_turn(self) -> bool:
         """Whether this connection is the site's one drainer. Ask again every few seconds."""
-        if self.db.dialect is Dialect.SQLITE:
+        if self._db.dialect is Dialect.SQLITE:
             return True
         from pqmqtt._store.postgresql import LOCK_SPACE
 
@@ -93,14 +96,14 @@ class Feed(Tables):
         query = f"""SELECT pg_try_advisory_lock({LOCK_SPACE}, {Lock.REPUBLISHER:d}),
             CASE WHEN current_setting('idle_session_timeout', true) IS NOT NULL
             THEN set_config('idle_session_timeout', '{_FROZEN_S}s', false) END"""
-        return bool(self.db.value(query))
+        return bool(self._db.value(query))
 
     def oldest(self) -> list[Queued]:
         query = """SELECT f.id, d.id, name, revoked_us, received_us, signed, data
             FROM (SELECT * FROM feed ORDER BY id LIMIT ?) f CROSS JOIN devices d ON d.id = f.device
             ORDER BY f.id"""
-        rows = self.db.rows(query, (BATCH,))
-        with self._decoding("a sample to republish"):
+        rows = self._db.rows(query, (BATCH,))
+        with self._tables.decoding("a sample to republish"):
             batch = [
                 Queued(n, device, name, gone is not None, at_us, bool(signed), parse_sample(data))
                 for n, device, name, gone, at_us, signed, data in rows
@@ -109,7 +112,7 @@ class Feed(Tables):
             (q.device_id, q.sample.boot) for q in batch if q.sample.time_us < FIRST_UNIX_TIME
         }
         query = "SELECT device, boot, start_us FROM boots WHERE device = ? AND boot = ?"
-        starts = {row[:2]: row[2] for row in self.db.rows_of_each(query, list(undated))}
+        starts = {row[:2]: row[2] for row in self._db.rows_of_each(query, list(undated))}
         return [
             each._replace(derived_us=derived_time(each.sample.time_us, start_us))
             if (start_us := starts.get((each.device_id, each.sample.boot)))
@@ -124,7 +127,7 @@ class Feed(Tables):
         """
         query = "SELECT device, tag, channel, boot, count FROM latest WHERE device = ?"
         devices = [(device,) for device in {each.device_id for each in batch}]
-        known = {row[:3]: row[3:] for row in self.db.rows_of_each(query, devices)}
+        known = {row[:3]: row[3:] for row in self._db.rows_of_each(query, devices)}
         readings = Counter(device for device, _, _ in known)
         newest: dict[tuple[int, ...], tuple[Latest, bool]] = {}
         by_age = sorted(batch, key=lambda each: (each.sample.boot, each.sample.number))
@@ -145,8 +148,8 @@ class Feed(Tables):
                 )
                 newest[key] = latest, key not in known
         if newest:
-            with self.db.writing():
-                self.db.run_each(_ADVANCE, [_row(key, each) for key, (each, _) in newest.items()])
+            with self._db.writing():
+                self._db.run_each(_ADVANCE, [_row(key, each) for key, (each, _) in newest.items()])
         return list(newest.values())
 
     def latest_after(self, name: str) -> list[Latest]:
@@ -159,17 +162,17 @@ class Feed(Tables):
     def forget(self, ids: Sequence[int], devices: Collection[str]) -> None:
         """Deletes those queued samples, and the values of those devices."""
         runs = ([n for _, n in run] for _, run in groupby(enumerate(ids), lambda p: p[1] - p[0]))
-        with self.db.writing():
-            self.db.run_each(
+        with self._db.writing():
+            self._db.run_each(
                 "DELETE FROM feed WHERE id BETWEEN ? AND ?", [(run[0], run[-1]) for run in runs]
             )
-            self.db.run_each(
+            self._db.run_each(
                 "DELETE FROM latest WHERE device = (SELECT id FROM devices WHERE name = ?)",
                 [(name,) for name in devices],
             )
 
     def _page(self, condition: str, *values: str) -> list[Latest]:
-        rows = self.db.rows(_LATEST.format(condition), (*values, BATCH))
+        rows = self._db.rows(_LATEST.format(condition), (*values, BATCH))
         cut = rows[-1][0] if len(rows) == BATCH else None
         return [
             Latest(

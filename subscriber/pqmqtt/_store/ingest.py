@@ -11,10 +11,11 @@ from pqmqtt._protocol.body import Gap
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Accepted
 from pqmqtt._store import Committed, Outcome, boots, feed, holes
+from pqmqtt._store.commands import Commands
 from pqmqtt._store.database import Values
-from pqmqtt._store.enrolments import Enrolments
+from pqmqtt._store.devices import Devices
 from pqmqtt._store.holes import Hole
-from pqmqtt._store.tables import not_enrolled
+from pqmqtt._store.tables import Tables, not_enrolled
 
 # The databases' integers are signed. A sample's own bytes keep any later time.
 LATEST_TIME = (1 << 63) - 1
@@ -46,26 +47,30 @@ def _proof(mode: int, evidence: int | None) -> int:
     return 2 if evidence else int(mode != Mode.PLAIN)
 
 
-class Ingest(Enrolments):
-    # Whether commits also queue samples for republishing.
-    feeding = False
-    # Raises if the site no longer names this database.
-    check_named: Callable[[], None] = staticmethod(lambda: None)
-    # What the last commit would have returned, if the connection broke before it was answered.
-    _uncertain: Sequence[tuple[Accepted, Committed]] = ()
+class Ingest:
+    def __init__(
+        self, tables: Tables, devices: Devices, commands: Commands, check_named: Callable[[], None]
+    ) -> None:
+        self._tables, self._db = tables, tables.db
+        self._devices, self._commands, self._check_named = devices, commands, check_named
+        # Whether commits also queue samples for republishing.
+        self.feeding = False
+        # What the last commit would have returned, if the connection broke before it was answered.
+        self._uncertain: Sequence[tuple[Accepted, Committed]] = ()
 
     def commit(self, frames: Sequence[Accepted]) -> list[Committed]:
+        """Keeps the best-proved bytes for each (device, boot, count), and others as conflicts."""
         results: list[Committed] = []
-        self.check_named()
+        self._check_named()
         try:
-            with self._writing():
-                ids = self._hold(frame.device for frame in frames)
+            with self._tables.writing():
+                ids = self._tables.hold(frame.device for frame in frames)
                 landed = self._landed()
                 # Even a commit of duplicates writes this, and so syncs the log. Their first copies
                 # may be there unsynced, from a subscriber that was killed in mid-commit.
                 self._note_activity(frames, ids)
-                boots.note(self.db, frames, ids)
-                results = self._add_frames(frames, ids)
+                boots.note(self._db, frames, ids)
+                results = self.add_frames(frames, ids)
                 if landed:
                     pairs = zip(frames, results, strict=True)
                     results = [landed.get(id(frame), result) for frame, result in pairs]
@@ -83,7 +88,7 @@ class Ingest(Enrolments):
         if not self._uncertain:
             return {}
         last, _ = self._uncertain[-1]
-        seen = self.db.value("SELECT last_seen_us FROM devices WHERE name = ?", (last.device,))
+        seen = self._db.value("SELECT last_seen_us FROM devices WHERE name = ?", (last.device,))
         return {id(f): result for f, result in self._uncertain} if seen == last.received_us else {}
 
     def _note_activity(self, frames: Sequence[Accepted], ids: dict[str, int]) -> None:
@@ -99,30 +104,31 @@ class Ingest(Enrolments):
                 row[3] = int(frame.mode)
             if frame.body.health:
                 row[4] = json.dumps(dict(frame.body.health))
-        self.db.run_each(
+        self._db.run_each(
             """UPDATE devices SET last_seen_us = ?,
                 highest_boot = CASE WHEN highest_boot < ? THEN ? ELSE highest_boot END,
                 last_mode = coalesce(?, last_mode), health = coalesce(?, health) WHERE id = ?""",
             list(rows.values()),
         )
 
-    def _add_frames(self, frames: Sequence[Accepted], ids: dict[str, int]) -> list[Committed]:
+    def add_frames(self, frames: Sequence[Accepted], ids: dict[str, int]) -> list[Committed]:
+        """Within a transaction: this part's own, or that of a restore."""
         signed = sum(1 for frame in frames if frame.evidence and frame.body.samples)
-        spare_ids = self.db.new_ids("evidence", signed) if signed else ()
+        spare_ids = self._db.new_ids("evidence", signed) if signed else ()
         batch = _Batch(iter(spare_ids))
         self._look_up(batch, frames, ids)
         results = [self._add_frame(batch, ids[frame.device], frame) for frame in frames]
-        self.db.insert("evidence", batch.evidence)
-        self.db.insert("samples", batch.samples)
-        self.db.run_each(f"UPDATE samples SET evidence = ? WHERE {_SAMPLE_IS}", batch.attested)
-        self.db.run_each(
+        self._db.insert("evidence", batch.evidence)
+        self._db.insert("samples", batch.samples)
+        self._db.run_each(f"UPDATE samples SET evidence = ? WHERE {_SAMPLE_IS}", batch.attested)
+        self._db.run_each(
             f"""UPDATE samples SET time_us = ?, received_us = ?, mode = ?, evidence = ?, data = ?
             WHERE {_SAMPLE_IS}""",
             [(*row[3:], *key) for key, row in batch.replaced.items()],
         )
         self._note_holes(batch)
         if self.feeding:
-            feed.enqueue(self.db, frames, ids, results, batch.promoted)
+            feed.enqueue(self._db, frames, ids, results, batch.promoted)
         return results
 
     def _note_holes(self, batch: _Batch) -> None:
@@ -131,10 +137,10 @@ class Ingest(Enrolments):
         if not alone and not batch.holes:
             return
         new = {tuple(row[:3]): row[_RECEIVED] for row in batch.samples}
-        holes.fill(self.db, batch.holes, new)
+        holes.fill(self._db, batch.holes, new)
         for key in alone & new.keys():
             if not any(key[:2] == h[:2] and h.first <= key[2] <= h.last for h in batch.holes):
-                holes.open_before(self.db, *key, new[key])
+                holes.open_before(self._db, *key, new[key])
 
     def _look_up(self, batch: _Batch, frames: Sequence[Accepted], ids: dict[str, int]) -> None:
         """Asks once for each run of consecutive samples, with the one before it."""
@@ -155,25 +161,25 @@ class Ingest(Enrolments):
             UNION ALL SELECT device, boot, last_count, first_count, received_us, low, high
             FROM run CROSS JOIN holes ON device = of_device AND boot = of_boot
                 AND last_count >= low AND first_count <= high"""
-        for device, boot, last, first, noticed_us, low, high in self.db.rows_of_each(query, runs):
+        for device, boot, last, first, noticed_us, low, high in self._db.rows_of_each(query, runs):
             if noticed_us is not None:
                 batch.holes.add(Hole(device, boot, last, first, noticed_us))
                 continue
             for count in range(max(first, low), min(last, high) + 1):
                 known[device, boot, count] = None
         query = "SELECT * FROM samples WHERE device = ? AND boot = ? AND count BETWEEN ? AND ?"
-        for row in self.db.rows_of_each(query, runs):
+        for row in self._db.rows_of_each(query, runs):
             known[row[:3]] = list(row)
 
     def _add_frame(self, batch: _Batch, device: int, frame: Accepted) -> Committed:
         name, now_us = frame.device, frame.received_us
         command, waiting, refusal, rotated_to = None, False, None, None
         if frame.next_kem_key:
-            rotated_to = self._retire_old_keys(name, frame.next_kem_key, now_us)
+            rotated_to = self._devices.retire_old_keys(name, frame.next_kem_key, now_us)
         if frame.announcement:
-            refusal = self._take_keys(name, frame.announcement, now_us)
+            refusal = self._devices.take_keys(name, frame.announcement, now_us)
         if frame.status:
-            command, waiting = self._take_status(device, frame.status, now_us)
+            command, waiting = self._commands.take_status(device, frame.status, now_us)
         return Committed(
             self._add_samples(batch, device, frame) if frame.body.samples else [],
             [gap for gap in frame.body.gaps if self._add_gap(device, gap, now_us)],
@@ -224,12 +230,12 @@ class Ingest(Enrolments):
         """The row's bytes become the conflict."""
         self._add_conflict(row)
         digest = hashlib.sha256(better[_DATA]).digest()
-        self.db.run(f"DELETE FROM conflicts WHERE {_SAMPLE_IS} AND digest = ?", (*row[:3], digest))
+        self._db.run(f"DELETE FROM conflicts WHERE {_SAMPLE_IS} AND digest = ?", (*row[:3], digest))
         row[:] = better
 
     def _add_conflict(self, row: list[Any]) -> bool:
         digest = hashlib.sha256(row[_DATA]).digest()
-        changed = self.db.run(
+        changed = self._db.run(
             """INSERT INTO conflicts VALUES (?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (device, boot, count, digest) DO UPDATE SET mode = excluded.mode,
                 received_us = excluded.received_us, evidence = excluded.evidence
@@ -241,7 +247,7 @@ class Ingest(Enrolments):
     def _add_gap(self, device: int, gap: Gap, received_us: int) -> bool:
         if (gap.last_boot, gap.last_count) < (gap.first_boot, gap.first_count):
             return False
-        changed = self.db.run(
+        changed = self._db.run(
             """INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (device, first_boot, first_count) DO UPDATE
             SET last_boot = excluded.last_boot, last_count = excluded.last_count,

@@ -1,19 +1,36 @@
-"""What the store says about the fleet and its keys."""
+"""What the store says about the fleet."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from pqmqtt._protocol.body import Status
-from pqmqtt._protocol.crypto import SIGNATURE_SETS, VerifyingKey
 from pqmqtt._protocol.model import Mode, SiteKeys, modes_of
-from pqmqtt._store import Overview, StoredKey, holes
+from pqmqtt._store import Overview, holes
 from pqmqtt._store.database import Row
 from pqmqtt._store.tables import Tables
 
+# Counting a longer queue would make a scrape slow just when it is needed.
+_MOST_COUNTED = 1_000_000
 
-class Reports(Tables):
+
+class Survey(NamedTuple):
+    """The lists hold a name and a time in microseconds for devices that are not revoked."""
+
+    heard: list[Row]
+    gaps: list[Row]
+    conflicts: list[Row]
+    revoked: int
+    backlog: int
+    oldest_queued_us: int | None
+
+
+class Reports:
+    def __init__(self, tables: Tables) -> None:
+        self._tables, self._db = tables, tables.db
+
     def overview(self, name: str | None = None) -> list[Overview]:
+        """One device or all, by name. It reads no sample."""
         chosen, values = ("TRUE", ()) if name is None else ("name = ?", (name,))
         devices = f"""SELECT id, name, modes, revoked_us, last_seen_us, last_mode, health, status,
                 site_key_id, site_kem,
@@ -26,29 +43,32 @@ class Reports(Tables):
             FROM devices d CROSS JOIN keys k ON k.device = d.id
             WHERE {chosen} AND retired_us IS NULL AND k.revoked_us IS NULL"""
         in_use: defaultdict[tuple[int, str], dict[int, str]] = defaultdict(dict)
-        with self.db.snapshot():
-            rows = self.db.rows(devices, values)
-            missing = holes.undeclared(self.db, rows[0][0] if name and rows else None)
-            for device, purpose, key_id, algorithm in self.db.rows(keys, values):
+        with self._db.snapshot():
+            rows = self._db.rows(devices, values)
+            missing = holes.undeclared(self._db, rows[0][0] if name and rows else None)
+            for device, purpose, key_id, algorithm in self._db.rows(keys, values):
                 in_use[device, purpose][key_id] = algorithm
-        with self._decoding("a device's state"):
+        with self._tables.decoding("a device's state"):
             return [
                 _overview(row, in_use[row[0], "sign"], in_use[row[0], "kem"], missing[row[0]])
                 for row in rows
             ]
 
-    def signing_keys(self, name: str | None = None) -> Iterator[StoredKey]:
-        query = f"""SELECT name, k.key_id, algorithm, public_key, k.enrolled_us, retired_us,
-                coalesce(k.revoked_us, d.revoked_us), by_old, by_new
-            FROM devices d CROSS JOIN keys k ON k.device = d.id AND purpose = 'sign'
-            LEFT JOIN rotations r ON r.device = d.id AND r.key_id = k.key_id
-            {"WHERE name = ?" if name else ""} ORDER BY name, k.key_id"""
-        with self._decoding("a key"):
-            for device, key_id, algorithm, raw, *rest in self.db.stream(
-                query, [name] if name else []
-            ):
-                key = VerifyingKey(SIGNATURE_SETS[algorithm], raw)
-                yield StoredKey(device, key_id, key, *rest)
+    def survey(self) -> Survey:
+        """What a scrape reads. It reads no stored sample."""
+        heard = """SELECT name, coalesce(last_seen_us, enrolled_us) FROM devices
+            WHERE revoked_us IS NULL"""
+        latest = """SELECT name, last_us
+            FROM (SELECT device, max(received_us) AS last_us FROM {} GROUP BY device) t
+            CROSS JOIN devices d ON d.id = t.device WHERE revoked_us IS NULL"""
+        return Survey(
+            self._db.rows(heard),
+            self._db.rows(latest.format("gaps")),
+            self._db.rows(latest.format("conflicts")),
+            self._db.value("SELECT count(*) FROM devices WHERE revoked_us IS NOT NULL"),
+            self._db.value("SELECT count(*) FROM (SELECT 1 FROM feed LIMIT ?) f", (_MOST_COUNTED,)),
+            self._db.value("SELECT received_us FROM feed ORDER BY id LIMIT 1"),
+        )
 
 
 def _overview(

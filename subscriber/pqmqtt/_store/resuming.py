@@ -4,10 +4,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from pqmqtt._protocol import bounds
-from pqmqtt._protocol.commands import State
-from pqmqtt._protocol.model import Mode, modes_of
 from pqmqtt._store.commands import Commands
-from pqmqtt._store.database import Database, Row
+from pqmqtt._store.database import Row
+from pqmqtt._store.tables import Tables
 
 _DEVICE = "modes, hybrid, enrolled_us, revoked_us, highest_boot, command_counter, decided_us"
 _ROTATION = "key_id, by_old, by_new, ordered"
@@ -23,60 +22,57 @@ class History(NamedTuple):
     rotations: list[Row]
 
 
-def histories(database: Database) -> list[History]:
-    def by_device(query: str) -> defaultdict[int, list[Row]]:
-        found = defaultdict(list)
-        for row in database.stream(query):
-            found[row[0]].append(row[1:])
-        return found
-
-    with database.snapshot():
-        keys = by_device(f"SELECT device, {_KEY} FROM keys")
-        rotations = by_device(f"SELECT device, {_ROTATION} FROM rotations")
-        devices = database.rows(f"SELECT id, name, {_DEVICE} FROM devices")
-    return [History(row[1], row[2:], keys[row[0]], rotations[row[0]]) for row in devices]
-
-
 def _rank(decided_us: int, keys: list[Row]) -> tuple[int, int]:
     """The owner's last enrolment outranks any rotation, which may be a thief's."""
     return decided_us, max((at for key in keys for at in key[-2:] if at is not None), default=0)
 
 
-class Resuming(Commands):
+class Resuming:
+    def __init__(self, tables: Tables, commands: Commands) -> None:
+        self._tables, self._db = tables, tables.db
+        self._commands = commands
+
+    def histories(self) -> list[History]:
+        def by_device(query: str) -> defaultdict[int, list[Row]]:
+            found = defaultdict(list)
+            for row in self._db.stream(query):
+                found[row[0]].append(row[1:])
+            return found
+
+        with self._db.snapshot():
+            keys = by_device(f"SELECT device, {_KEY} FROM keys")
+            rotations = by_device(f"SELECT device, {_ROTATION} FROM rotations")
+            devices = self._db.rows(f"SELECT id, name, {_DEVICE} FROM devices")
+        return [History(row[1], row[2:], keys[row[0]], rotations[row[0]]) for row in devices]
+
     def resume(self, survivors: list[History], least: int, now_us: int) -> int:
         """Raises every counter and boot to `least`. Returns the number of commands that it ends."""
-        with self._writing():
+        with self._tables.writing():
             for each in survivors:
                 self._merge(each, now_us)
             # Even one that was only queued may have been obeyed since.
-            unfinished = self._commands("finished_us IS NULL AND c.id > ?", 0)
-            for command in unfinished:
-                self._end(command, State.UNCONFIRMED, now_us)
+            ended = self._commands.abandon_all(now_us)
             for column in ("command_counter", "highest_boot"):
-                self.db.run(f"UPDATE devices SET {column} = ? WHERE {column} < ?", (least, least))
+                self._db.run(f"UPDATE devices SET {column} = ? WHERE {column} < ?", (least, least))
             # These orders may have been used since. One rotation without any takes their place.
-            self.db.run(
+            self._db.run(
                 """UPDATE devices SET restored_us = ?,
                 orders_used = (SELECT coalesce(max(id), 0) FROM commands)""",
                 (now_us,),
             )
-            return len(unfinished)
-
-    def allowing(self, mode: Mode) -> list[str]:
-        query = "SELECT name, modes FROM devices WHERE revoked_us IS NULL ORDER BY name"
-        return [name for name, bits in self.db.rows(query) if mode in modes_of(bits)]
+            return ended
 
     def _merge(self, other: History, now_us: int) -> None:
         """Revocations add up, and counters rise. The side that ranks higher gives all else."""
-        self.db.run(
+        self._db.run(
             f"""INSERT INTO devices (name, revision, {_DEVICE}) VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (name) DO UPDATE
             SET revoked_us = coalesce(devices.revoked_us, excluded.revoked_us)""",
             (other.name, *other.device),
         )
-        self._touch(device := self._id(other.name))
-        [row] = self.db.rows(f"SELECT {_DEVICE} FROM devices WHERE id = ?", (device,))
-        ours = self.db.rows(f"SELECT {_KEY} FROM keys WHERE device = ?", (device,))
+        self._tables.touch(device := self._tables.id_of(other.name))
+        [row] = self._db.rows(f"SELECT {_DEVICE} FROM devices WHERE id = ?", (device,))
+        ours = self._db.rows(f"SELECT {_KEY} FROM keys WHERE device = ?", (device,))
         winner, loser, kept = row, other.device, ours
         if _rank(other.device[-1], other.keys) >= _rank(row[-1], ours):
             winner, loser, kept = other.device, row, other.keys
@@ -92,30 +88,30 @@ class Resuming(Commands):
         decided_us = max(
             [winner[-1], *(k[4] or 0 for k in ours + other.keys if k[3] not in public)]
         )
-        self.db.run(
+        self._db.run(
             """UPDATE devices SET modes = ?, hybrid = ?, highest_boot = ?, command_counter = ?,
                 decided_us = ? WHERE id = ?""",
             (*winner[:2], *numbers, decided_us, device),
         )
-        self.db.run_each(
+        self._db.run_each(
             """UPDATE keys SET revoked_us = coalesce(revoked_us, ?)
             WHERE device = ? AND public_key = ?""",
             [(key[4], device, key[3]) for key in ours + other.keys if key[4] is not None],
         )
 
     def _take_keys(self, device: int, other: History, now_us: int) -> None:
-        self.db.run(
+        self._db.run(
             "UPDATE keys SET retired_us = coalesce(retired_us, ?) WHERE device = ?",
             (now_us, device),
         )
-        self.db.run_each(
+        self._db.run_each(
             "DELETE FROM keys WHERE device = ? AND purpose = ? AND key_id = ?",
             [(device, *key[:2]) for key in other.keys],
         )
-        self.db.insert("keys", [(device, *key) for key in other.keys], f"device, {_KEY}")
-        self.db.run_each(
+        self._db.insert("keys", [(device, *key) for key in other.keys], f"device, {_KEY}")
+        self._db.run_each(
             "DELETE FROM rotations WHERE device = ? AND key_id = ?",
             [(device, key[1]) for key in other.keys if key[0] == "sign"],
         )
         rotations = [(device, *each) for each in other.rotations]
-        self.db.insert("rotations", rotations, f"device, {_ROTATION}")
+        self._db.insert("rotations", rotations, f"device, {_ROTATION}")

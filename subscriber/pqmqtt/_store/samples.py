@@ -23,8 +23,23 @@ _WHEN = f"""CASE WHEN time_us >= {FIRST_UNIX_TIME} THEN time_us
 _Bounds = tuple[int, int, int]
 
 
-class Samples(Tables):
-    def samples(self, which: Selection = EVERYTHING) -> Iterator[StoredSample]:
+def signed_in(tables: Tables, frame: bytes) -> Sequence[Sample]:
+    """The samples of a stored frame."""
+    with tables.decoding("a signed frame"):
+        if not isinstance(signed := frames.parse(frame), frames.Signed):
+            raise ValueError
+        return body.parse(signed.body, sealed=False).samples
+
+
+class Samples:
+    def __init__(self, tables: Tables) -> None:
+        self._tables, self._db = tables, tables.db
+
+    def read(self, which: Selection = EVERYTHING) -> Iterator[StoredSample]:
+        """Streams in order of device, boot and count, as do conflicts() and gaps().
+
+        They hold no snapshot while the caller has a row, so a stalled one costs nothing.
+        """
         for name, values, last in self._as_of_now(which):
             yield from (row for row, _ in self._samples(name, values, last))
 
@@ -34,7 +49,7 @@ class Samples(Tables):
             WHERE s.device = ? AND s.received_us BETWEEN ? AND ?
                 AND (boot, count, digest) > (?, ?, ?) ORDER BY boot, count, digest"""
         for name, values in self._selected(which, "conflicts"):
-            with self._decoding(f"a sample of {name}"):
+            with self._tables.decoding(f"a sample of {name}"):
                 for *_, data, mode, key_id, received_us, start_us in self._pages(
                     query, values, (-1, -1, b"")
                 ):
@@ -45,7 +60,11 @@ class Samples(Tables):
     def evidence(
         self, which: Selection = EVERYTHING
     ) -> Iterator[tuple[StoredSample, bytes | None]]:
-        return self._evidence(which, self.db.value("SELECT max(id) FROM evidence") or 0)
+        """As read(), each with its signed frame, and with all else that such a frame holds.
+
+        It leaves out the frames that come after the call, whose keys may be newer.
+        """
+        return self._evidence(which, self._db.value("SELECT max(id) FROM evidence") or 0)
 
     def _evidence(
         self, which: Selection, newest: int
@@ -68,17 +87,11 @@ class Samples(Tables):
     def _left_out(self, frame: bytes, listed: list[StoredSample], values: _Bounds) -> list[Sample]:
         """Those in the frame that are pruned, or outside the time range."""
         here = {row.sample[:2] for row in listed}
-        others = [each for each in self._signed_in(frame) if each[:2] not in here]
+        others = [each for each in signed_in(self._tables, frame) if each[:2] not in here]
         query = f"""SELECT boot, count FROM samples s
             WHERE device = ? AND {_WHEN} BETWEEN ? AND ? AND boot = ? AND count = ?"""
-        elsewhere = set(self.db.rows_of_each(query, [(*values, *each[:2]) for each in others]))
+        elsewhere = set(self._db.rows_of_each(query, [(*values, *each[:2]) for each in others]))
         return [each for each in others if each[:2] not in elsewhere]
-
-    def _signed_in(self, frame: bytes) -> Sequence[Sample]:
-        with self._decoding("a signed frame"):
-            if not isinstance(signed := frames.parse(frame), frames.Signed):
-                raise ValueError
-            return body.parse(signed.body, sealed=False).samples
 
     def _samples(
         self, name: str, values: _Bounds, last: Row, newest_frame: int | None = None
@@ -89,7 +102,7 @@ class Samples(Tables):
             FROM samples s LEFT JOIN evidence e ON e.id = s.evidence
             WHERE s.device = ? AND {_WHEN} BETWEEN ? AND ?
                 AND (boot, count) <= (?, ?) AND (boot, count) > (?, ?) ORDER BY boot, count"""
-        with self._decoding(f"a sample of {name}"):
+        with self._tables.decoding(f"a sample of {name}"):
             for row in self._pages(query, (*values, *last), (-1, -1)):
                 _, _, data, mode, received_us, start_us, key_id, frame, frame_id, signed_us = row
                 if newest_frame is not None and (frame_id or 0) > newest_frame:
@@ -106,8 +119,8 @@ class Samples(Tables):
         An open snapshot would make SQLite's log grow, and keep PostgreSQL from vacuuming.
         """
         while True:
-            with self.db.snapshot():
-                rows = self.db.rows(f"{query} LIMIT {_PAGE_ROWS}", (*values, *after))
+            with self._db.snapshot():
+                rows = self._db.rows(f"{query} LIMIT {_PAGE_ROWS}", (*values, *after))
             yield from rows
             if len(rows) < _PAGE_ROWS:
                 return
@@ -138,7 +151,7 @@ class Samples(Tables):
             )
             inferred = (
                 StoredGap(name, Gap(boot, first, boot, last, last - first + 1), 0, at_us, True)
-                for _, boot, last, first, at_us in holes.undeclared(self.db, device)[device]
+                for _, boot, last, first, at_us in holes.undeclared(self._db, device)[device]
                 if first_us <= at_us <= last_us
             )
             yield from merge(declared, inferred)
@@ -147,9 +160,9 @@ class Samples(Tables):
         """With each device's last boot and count, so that a stream leaves out later samples."""
         query = """SELECT device, boot, count FROM samples WHERE device = ?
             ORDER BY boot DESC, count DESC LIMIT 1"""
-        with self.db.snapshot():
+        with self._db.snapshot():
             selected = list(self._selected(which, "samples"))
-            rows = self.db.rows_of_each(query, [values[:1] for _, values in selected])
+            rows = self._db.rows_of_each(query, [values[:1] for _, values in selected])
         last = {row[0]: row[1:] for row in rows}
         return [(name, values, last[values[0]]) for name, values in selected if values[0] in last]
 
@@ -159,8 +172,8 @@ class Samples(Tables):
         last = LATEST_TIME if which.until_us is None else which.until_us - 1
         has_rows = (f"(SELECT 1 FROM {table} WHERE device = d.id LIMIT 1) = 1" for table in tables)
         query = f"SELECT name, id FROM devices d WHERE {' OR '.join(has_rows)} ORDER BY name"
-        with self.db.snapshot():
-            chosen = [(name, self._id(name)) for name in sorted(which.devices or ())]
-            listed = self.db.rows(query) if which.devices is None else chosen
+        with self._db.snapshot():
+            chosen = [(name, self._tables.id_of(name)) for name in sorted(which.devices or ())]
+            listed = self._db.rows(query) if which.devices is None else chosen
         for name, device in listed:
             yield name, (device, first, last)

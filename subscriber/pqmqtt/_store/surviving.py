@@ -38,16 +38,22 @@ def _frame(
     return Accepted(name, Mode(mode), content, signed, None, 0, received_us, received_us, 0, 0)
 
 
-class Survivor(Tables):
+class Surviving:
+    """parts() reads the surviving store, and take() writes the restored one."""
+
+    def __init__(self, tables: Tables, ingest: Ingest) -> None:
+        self._tables, self._db = tables, tables.db
+        self._ingest = ingest
+
     def parts(self) -> Generator[Part, None, None]:
         """In constant memory, but for a device's boots, gaps and pruned ranges."""
         gap = "first_boot, first_count, last_boot, last_count, dropped"
-        for name, device in self.db.rows("SELECT name, id FROM devices ORDER BY name"):
-            with self._decoding(f"a sample of {name}"):
+        for name, device in self._db.rows("SELECT name, id FROM devices ORDER BY name"):
+            with self._tables.decoding(f"a sample of {name}"):
                 for table in ("samples", "conflicts"):
                     yield from self._samples(name, device, table)
             gaps, boots, pruned = (
-                self.db.rows(f"SELECT {what} WHERE device = ?", (device,))
+                self._db.rows(f"SELECT {what} WHERE device = ?", (device,))
                 for what in (
                     f"received_us, {gap} FROM gaps",
                     "boot, start_us FROM boots",
@@ -65,7 +71,7 @@ class Survivor(Tables):
             f"""SELECT data, mode, 0, evidence FROM {table}
                 WHERE device = ? AND evidence IS NOT NULL ORDER BY evidence, boot, count""",
         ):
-            with closing(self.db.stream(query, (device,))) as rows:
+            with closing(self._db.stream(query, (device,))) as rows:
                 frames, size = [], 0
                 for (mode, at, frame_id), group in groupby(rows, lambda row: row[1:]):
                     at, signed = (at, None) if frame_id is None else self._signed(frame_id)
@@ -78,45 +84,43 @@ class Survivor(Tables):
 
     def _signed(self, frame_id: int) -> tuple[int, Evidence]:
         query = "SELECT received_us, key_id, frame FROM evidence WHERE id = ?"
-        [(received_us, key_id, frame)] = self.db.rows(query, (frame_id,))
+        [(received_us, key_id, frame)] = self._db.rows(query, (frame_id,))
         return received_us, Evidence(key_id, frame)
 
-
-class Heir(Ingest):
     def take(self, parts: Iterator[Part]) -> int:
         """Returns the number of samples that were new. It has all of their devices already."""
         new = 0
-        with self._writing():
+        with self._tables.writing():
             for name, frames, boots, pruned in parts:
-                device = self._id(name)
+                device = self._tables.id_of(name)
                 if frames:
-                    results = self._add_frames(frames, {name: device})
+                    results = self._ingest.add_frames(frames, {name: device})
                     new += sum(each.outcomes.count(Outcome.NEW) for each in results)
-                self.db.run_each(
+                self._db.run_each(
                     "INSERT INTO boots VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
                     [(device, *row) for row in boots],
                 )
                 if pruned:
                     self._add_pruned(device, pruned)
-            self.db.run("DELETE FROM holes")
-            self.db.run(holes.FIND)
+            self._db.run("DELETE FROM holes")
+            self._db.run(holes.FIND)
         return new
 
     def _add_pruned(self, device: int, theirs: Sequence[Row]) -> None:
         """What the survivor has pruned is no hole. What the backup still has of it stays."""
         query = "SELECT boot, first_count, last_count FROM pruned WHERE device = ?"
-        runs = _united((device, *row) for row in [*theirs, *self.db.rows(query, (device,))])
+        runs = _united((device, *row) for row in [*theirs, *self._db.rows(query, (device,))])
         query = """SELECT count FROM samples WHERE device = ? AND boot = ? AND count BETWEEN ? AND ?
             ORDER BY count"""
         ranges = []
         for run in runs:
             _, boot, first, last = run
-            for (count,) in chain(self.db.stream(query, run), [(last + 1,)]):
+            for (count,) in chain(self._db.stream(query, run), [(last + 1,)]):
                 if first < count:
                     ranges.append((device, boot, first, count - 1))
                 first = count + 1
-        self.db.run("DELETE FROM pruned WHERE device = ?", (device,))
-        self.db.insert("pruned", ranges, "device, boot, first_count, last_count")
+        self._db.run("DELETE FROM pruned WHERE device = ?", (device,))
+        self._db.insert("pruned", ranges, "device, boot, first_count, last_count")
 
 
 def _united(runs: Iterable[Row]) -> list[list[int]]:

@@ -1,4 +1,4 @@
-"""What the parts of the store share."""
+"""What the parts of one store share: its connection, and the transaction that is open on it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,7 +20,8 @@ class Tables:
         self._touched: set[int] = set()
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
+        """One transaction, which gives a new revision to the devices that it touches."""
         self._touched.clear()
         with self.db.writing():
             yield
@@ -34,7 +35,7 @@ class Tables:
                     [(revision, device) for device in self._touched],
                 )
 
-    def _hold(self, names: Iterable[str]) -> dict[str, int]:
+    def hold(self, names: Iterable[str]) -> dict[str, int]:
         """The ids of those that are enrolled, which no other writer gets until this one ends.
 
         Call it once in a transaction, before reading anything that is to be changed.
@@ -42,18 +43,18 @@ class Tables:
         query = "SELECT name, id FROM devices WHERE name = ? FOR UPDATE"
         return dict(self.db.rows_of_each(query, [(name,) for name in sorted(set(names))]))
 
-    def _id(self, name: str) -> int:
+    def id_of(self, name: str) -> int:
         device: int | None = self.db.value("SELECT id FROM devices WHERE name = ?", (name,))
         if device is None:
             raise not_enrolled(name)
         return device
 
-    def _touch(self, device: int) -> None:
+    def touch(self, device: int) -> None:
         """Makes a running subscriber read the device again."""
         self._touched.add(device)
 
     @contextmanager
-    def _decoding(self, what: str) -> Iterator[None]:
+    def decoding(self, what: str) -> Iterator[None]:
         """Neither database notices when the bytes within a value change."""
         try:
             yield

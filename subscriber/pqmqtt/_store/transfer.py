@@ -5,7 +5,7 @@ import json
 import sqlite3
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from pqmqtt._store import schema
@@ -45,31 +45,40 @@ def tables(version: int = VERSION) -> list[Table]:
     return list(itertools.starmap(Table, found.items()))
 
 
-def dump(database: Database, table: Table) -> Iterator[bytes]:
-    """A line for each row: a JSON list, with bytes in base64."""
-    encode = json.JSONEncoder(separators=(",", ":"), default=_base64).encode
-    with closing(database.stream(f"SELECT {', '.join(table.columns)} FROM {table.name}")) as rows:
-        while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-            yield "".join(f"{encode(row)}\n" for row in some).encode()
+class Transfer:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    @contextmanager
+    def instant(self) -> Iterator[None]:
+        """Within it, dump() gives the store as it was on entry."""
+        with self._db.snapshot():
+            # A snapshot is taken by its first read.
+            self._db.rows("SELECT id FROM site")
+            yield
+
+    def dump(self, table: Table) -> Iterator[bytes]:
+        """A line for each row: a JSON list, with bytes in base64."""
+        encode = json.JSONEncoder(separators=(",", ":"), default=_base64).encode
+        with closing(
+            self._db.stream(f"SELECT {', '.join(table.columns)} FROM {table.name}")
+        ) as rows:
+            while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+                yield "".join(f"{encode(row)}\n" for row in some).encode()
+
+    def load(self, dumps: Mapping[str, Iterable[bytes]], version: int) -> None:
+        """All or nothing. A line that is no row raises ValueError."""
+        with self._db.writing():
+            for table in tables(version):
+                rows = (_row(table, line) for line in dumps[table.name])
+                while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+                    self._db.insert(table.name, some, ", ".join(table.columns))
+                if "id" in table.columns:
+                    self._db.ids_were_given(table.name)
 
 
 def _base64(value: bytes) -> str:
     return b2a_base64(value, newline=False).decode()
-
-
-def is_empty(database: Database) -> bool:
-    return not database.rows("SELECT 1 FROM devices LIMIT 1")
-
-
-def load(database: Database, dumps: Mapping[str, Iterable[bytes]], version: int) -> None:
-    """All or nothing. A line that is no row raises ValueError."""
-    with database.writing():
-        for table in tables(version):
-            rows = (_row(table, line) for line in dumps[table.name])
-            while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-                database.insert(table.name, some, ", ".join(table.columns))
-            if "id" in table.columns:
-                database.ids_were_given(table.name)
 
 
 def _row(table: Table, line: bytes) -> list[int | str | bytes | None]:

@@ -6,8 +6,7 @@ from collections import defaultdict
 
 from pqmqtt._mqtt.link import LinkDown
 from pqmqtt._protocol.shares import Hears, Roster, share_of
-from pqmqtt._store.leases import Leases
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.store import Store
 from pqmqtt._subscriber.events import Shares
 from pqmqtt._subscriber.intake import Intake, Lane
 
@@ -21,9 +20,8 @@ _MOST_REBUFFS = 5
 
 
 class Cluster:
-    def __init__(self, store: SqlStore, intake: Intake) -> None:
+    def __init__(self, store: Store, intake: Intake) -> None:
         self._store = store
-        self._leases = Leases(store.db)
         self._intake = intake
         self._roster: Roster | None = None
         self.served: frozenset[int] = frozenset()
@@ -55,7 +53,7 @@ class Cluster:
             self._connected_at = now
         if now > self._connected_at + CUT_OFF_S and self._stands_aside():
             return self._news()
-        roster = self._leases.renew(lambda each: each.revised(self._granted()), LEASE_S)
+        roster = self._store.leases.renew(lambda each: each.revised(self._granted()), LEASE_S)
         self._renewed_at = now
         self._follow(roster)
         self._learn_names()
@@ -64,7 +62,7 @@ class Cluster:
     def leave(self) -> None:
         self._intake.close()
         self._roster, self.served = None, frozenset()
-        self._leases.leave()
+        self._store.leases.leave()
 
     def _stands_aside(self) -> bool:
         if self._roster:
@@ -95,7 +93,7 @@ class Cluster:
         self._roster, self.served = roster, roster.served
 
     def _learn_names(self) -> None:
-        self._revision, changed = self._store.changes(self._revision)
+        self._revision, changed = self._store.devices.changes(self._revision)
         new = defaultdict(list)
         for name in changed:
             if name not in self._names[share := share_of(name)]:

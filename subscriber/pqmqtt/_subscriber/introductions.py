@@ -5,14 +5,14 @@ from pqmqtt._protocol.model import DEVICE_NAME, Enrolment, PeerError, Reason
 from pqmqtt._protocol.receiver import Rejected
 from pqmqtt._protocol.rotation import NewKeys
 from pqmqtt._site.recovery import Recovery
-from pqmqtt._store import Store
+from pqmqtt._store.devices import Devices
 from pqmqtt._subscriber.events import Recovered
 
 _VOID = "the device was enrolled anew after this voucher was made"
 
 
 def take(
-    store: Store,
+    devices: Devices,
     recovery: Recovery | None,
     name: str,
     known: Enrolment | None,
@@ -37,11 +37,11 @@ def take(
             raise PeerError(Reason.UNKNOWN_KEY, detail)
         device, issued_us = voucher.redeem(restored.voucher_key, name, introduction)
         # `known` may be a moment old.
-        _check_not_revoked(found.enrolment if (found := store.device(name)) else None)
+        _check_not_revoked(found.enrolment if (found := devices.get(name)) else None)
         if found and found.decided_us > issued_us:
             raise PeerError(Reason.UNKNOWN_KEY, _VOID)
-        _check_is_news(store, name, introduction.keys, issued_us, now_us)
-        if not store.recover(device, issued_us, restored_us):
+        _check_is_news(devices, name, introduction.keys, issued_us, now_us)
+        if not devices.recover(device, issued_us, restored_us):
             raise PeerError(Reason.UNKNOWN_KEY, _VOID)
     except PeerError as error:
         return [Rejected(name, error.reason, error.detail)]
@@ -53,9 +53,9 @@ def _check_not_revoked(device: Enrolment | None) -> None:
         raise PeerError(Reason.REVOKED, "the device was revoked")
 
 
-def _check_is_news(store: Store, name: str, new: NewKeys, issued_us: int, now_us: int) -> None:
+def _check_is_news(devices: Devices, name: str, new: NewKeys, issued_us: int, now_us: int) -> None:
     """The voucher must be later, by id and by time, than all that the store knows."""
-    keys = list(store.signing_keys(name))
+    keys = list(devices.signing_keys(name))
     later = [each for each in keys if each.enrolled_us > issued_us]
     if (
         later
@@ -66,7 +66,7 @@ def _check_is_news(store: Store, name: str, new: NewKeys, issued_us: int, now_us
         # The voucher shows that the key which announced these had been retired by then.
         for each in keys:
             if each.key_id >= later[0].key_id - 1 and each.revoked_us is None:
-                store.revoke(name, now_us, each.key_id)
+                devices.revoke(name, now_us, each.key_id)
         raise PeerError(Reason.REVOKED, "a retired key was used: provision the device again")
     if later or any(each.key_id >= new.key_id for each in keys):
         raise PeerError(Reason.UNKNOWN_KEY, f"key {new.key_id} has been replaced")

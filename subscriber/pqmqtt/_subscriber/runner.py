@@ -16,8 +16,7 @@ from pqmqtt._protocol.crypto import KEM_SETS
 from pqmqtt._protocol.shares import Hears, share_of
 from pqmqtt._site import logins
 from pqmqtt._site.folder import Site
-from pqmqtt._store.database import Dialect
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.store import Store
 from pqmqtt._subscriber.cluster import Cluster
 from pqmqtt._subscriber.events import Event, Ready, Trouble
 from pqmqtt._subscriber.intake import Intake, Lane
@@ -34,7 +33,7 @@ class Runner:
     """With a `shared` store, other subscribers may serve some of the devices."""
 
     def __init__(
-        self, service: Service, broker: Broker, client_id: str, shared: SqlStore | None = None
+        self, service: Service, broker: Broker, client_id: str, shared: Store | None = None
     ) -> None:
         self._service = service
         self._intake = Intake(broker, client_id, service.topic_filter)
@@ -182,10 +181,10 @@ def for_site(
         broker = dataclasses.replace(broker, user=logins.SUBSCRIBER, password=password)
     with site.open_store(_LOCK_PATIENCE_S) as store:
         store.claim()
-        store.feeding = feeding
-        for name in store.kem_sets():
+        store.ingest.feeding = feeding
+        for name in store.devices.kem_sets():
             KEM_SETS[name].require()
-        config, shared = site.config, store.db.dialect is Dialect.POSTGRESQL
+        config, shared = site.config, store.shared
         service = Service(
             store, site.keyring, prefix=config.prefix, emulated=emulated, shared=shared
         )

@@ -26,7 +26,8 @@ from pqmqtt._protocol.model import (
 from pqmqtt._protocol.receiver import Accepted, Answered, Receiver, Rejected, Result, Unverified
 from pqmqtt._protocol.session_table import Limits
 from pqmqtt._site.keyring import Keyring
-from pqmqtt._store import Committed, Outcome, Store
+from pqmqtt._store import Committed, Outcome
+from pqmqtt._store.store import Store
 from pqmqtt._subscriber import events, introductions, verifier
 from pqmqtt._subscriber.commander import Commander, Round
 from pqmqtt._subscriber.directory import Directory, Known
@@ -190,7 +191,7 @@ class Service:
         self._verify()
         self._serve_lobby()
         frames = [held.result for held in self._held if type(held.result) is Accepted]
-        committed = iter(self._store.commit(frames) if frames else ())
+        committed = iter(self._store.ingest.commit(frames) if frames else ())
         now, now_us = self._clock.monotonic_us(), self._clock.unix_us()
         batch, self._held = self._held, []
         self._held_bytes = self._handshakes = 0
@@ -242,7 +243,7 @@ class Service:
     ) -> list[events.Recovered | Rejected]:
         known, now_us = device.enrolment if device else None, self._clock.unix_us()
         recovery = self._keyring.recovery
-        results = introductions.take(self._store, recovery, name, known, payload, now_us)
+        results = introductions.take(self._store.devices, recovery, name, known, payload, now_us)
         if self._keyring.restored_s:
             # Message 1 is close behind.
             self.refresh()
@@ -340,7 +341,7 @@ class Service:
             output.events.append(events.Cloned(name))
             # The frames are committed, and the boards will soon evict each other again.
             with suppress(StoreUnavailable):
-                self._store.note_clone(name, now_us)
+                self._store.devices.note_clone(name, now_us)
 
     def _report_management(self, output: Output, frame: Accepted, committed: Committed) -> None:
         name = frame.device

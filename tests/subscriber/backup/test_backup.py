@@ -89,15 +89,15 @@ def test_every_shared_table_is_copied_but_no_waiting_password(site, backup):
 
 @both
 def test_it_is_one_instant_while_others_write(cli, site, rig, tmp_path, monkeypatch):
-    dump = transfer.dump
+    dump = transfer.Transfer.dump
 
-    def interrupted(database, table):
+    def interrupted(part, table):
         rig.send(rig.connected(f"after-{table.name}"), "signed-sealed", sample(1))
-        return dump(database, table)
+        return dump(part, table)
 
     rig.send(rig.connected(), "signed-sealed", sample(1))
     before = exports(cli, site)
-    monkeypatch.setattr(transfer, "dump", interrupted)
+    monkeypatch.setattr(transfer.Transfer, "dump", interrupted)
     cli("backup", "--site", site, "--output", path := tmp_path / "backup.zip")
     cli("restore", path, "--site", tmp_path / "new", "--database", "sqlite")
     assert exports(cli, tmp_path / "new") == before != exports(cli, site)

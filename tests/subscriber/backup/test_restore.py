@@ -139,7 +139,7 @@ def test_a_command_is_neither_repeated_nor_its_counter_reused(story):
         withheld, signed = story.command(), len(story.signed)
         pair.until(lambda: len(story.signed) > signed)  # noqa: B023
         assert "unconfirmed: 1." in story.restore(backup)
-        assert pair.store.commands("a", 1)[0].state == "unconfirmed"
+        assert pair.store.commands.latest("a", 1)[0].state == "unconfirmed"
         pair.fault = lambda _, frame: frame
         pair.reboot()
         # More commands than seconds.
@@ -224,10 +224,10 @@ def test_a_board_that_was_provisioned_later_comes_back_and_retires_the_old(story
     backup = story.backup()
     stolen = story.new_board("--replace", "--modes", "sealed,signed", "--kem", "ML-KEM-1024")
     story.check_it_works()
-    enrolment = story.pair.store.device("a").enrolment
+    enrolment = story.pair.store.devices.get("a").enrolment
     story.restore(backup)
     story.check_it_works()
-    assert story.pair.store.device("a").enrolment == enrolment
+    assert story.pair.store.devices.get("a").enrolment == enrolment
     story.plug(stolen)
     story.check_it_is_shut_out("unknown-key")
 
@@ -266,7 +266,7 @@ def test_old_and_altered_introductions_roll_nothing_back(story):
     for frame in (newest[:1], newest[:-1], newest + b"\0"):
         pair.deliver(frame)
     pair.service.receive("pqmqtt/b/up", newest, 0)
-    assert [each.key_ids for each in pair.store.overview()] == [(1,)]
+    assert [each.key_ids for each in pair.store.reports.overview()] == [(1,)]
     pair.deliver(recorded[1])
     story.check_it_works()
     story.rotate()
@@ -336,9 +336,11 @@ def test_a_surviving_site_gives_its_keys_logins_and_revocations(story, tmp_path)
     pair.until(lambda: pair.site.keyring().are_newest(pair.overview.site_keys))
 
     def known():
-        enrolments = [pair.store.device(each.name).enrolment for each in pair.store.overview()]
+        enrolments = [
+            pair.store.devices.get(each.name).enrolment for each in pair.store.reports.overview()
+        ]
         logins = (pair.site.folder / "mosquitto" / "passwords").read_text()
-        return enrolments, list(pair.store.signing_keys()), logins
+        return enrolments, list(pair.store.devices.signing_keys()), logins
 
     before = known()
     assert "undone" not in story.restore(backup, site_survives=True)

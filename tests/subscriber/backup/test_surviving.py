@@ -67,11 +67,11 @@ def test_every_export_is_as_it_was(cli, site, rig, restore):
 def test_what_was_pruned_since_is_no_hole(cli, site, site_keys, rig, restore):
     device = rig.connected()
     send(rig, device, "signed", 0, 1)
-    rig.store.prune(rig.clock.unix_us() + 1)
+    rig.store.pruning.prune(rig.clock.unix_us() + 1)
     send(rig, device, "signed", 2, 3)
     run = restore()
     send(rig, device, "signed", 4, 5)
-    rig.store.prune(rig.clock.unix_us() + 1)
+    rig.store.pruning.prune(rig.clock.unix_us() + 1)
     send(rig, device, "signed", 6)
     run()
     assert query(site, "SELECT count FROM samples ORDER BY 1") == [(2,), (3,), (6,)]

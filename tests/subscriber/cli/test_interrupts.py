@@ -105,7 +105,7 @@ def test_no_hidden_draft_stays(sweep, command):
 def test_an_enrolment_that_has_begun_keeps_its_images(sweep):
     for folder, status in sweep(FLEET, "4"):
         with Site(folder / "site").open_store() as store:
-            assert [each.name for each in store.overview()] == ["a", "b", "old"]
+            assert [each.name for each in store.reports.overview()] == ["a", "b", "old"]
         assert (status, sorted(os.listdir(folder / "images"))) == (0, ["a.uf2", "b.uf2"])
 
 

@@ -24,7 +24,7 @@ from tools.support.mosquitto import Mosquitto
 def test_every_rejection_is_followed_by_a_good_frame(site, broker, provision):
     device, other, gone = (provision(name, "--modes", "signed,signed-sealed") for name in "abc")
     with Site(site).open_store() as store:
-        store.revoke("c", 0)
+        store.devices.revoke("c", 0)
     with Subscriber(site, broker) as subscriber, Wire(broker) as wire:
         wire.shake_hands(device)
         signed, sealed = device.signed(sample(100)), device.frame("signed-sealed", sample(101))

@@ -160,7 +160,7 @@ def test_a_key_is_trusted_under_its_own_id_alone(
     stolen.key_id = key_id
     forged = [lines[START], *signed_lines(lines, stolen)]
     assert verify(forged)[0] == [("unknown-key", 2)]
-    rig.store.revoke("a", 5, 2)
+    rig.store.devices.revoke("a", 5, 2)
     export_keys()
     assert verify(forged)[0] == [("unknown-key", 2)]
     (tmp_path / "a.pub").write_bytes(stolen.public_key)
@@ -199,7 +199,7 @@ def test_old_keys_are_counted_apart_whatever_the_evidence_says(
     assert (counts(lines), counts(silent)) == ([3, 2, 0], [3, 0, 0])
     export_keys()
     assert counts(silent) == [3, 2, 0]
-    rig.store.revoke("a", 5, 2)
+    rig.store.devices.revoke("a", 5, 2)
     export_keys()
     assert counts(silent) == [3, 2, 1]
     said = cli("verify", tmp_path / "evidence", "--keys", tmp_path / "keys")

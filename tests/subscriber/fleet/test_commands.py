@@ -69,7 +69,7 @@ def test_a_store_that_is_behind_reuses_no_counter(managed):
     pair.restart_subscriber()
     command = pair.queue(commands.application(b"3"))
     pair.until(lambda: pair.state(command) == "done")
-    assert (pair.store.command(command).counter, pair.device.commands[2:]) == (3, [b"3"])
+    assert (pair.store.commands.get(command).counter, pair.device.commands[2:]) == (3, [b"3"])
 
 
 def test_a_locked_store_delays_commands_and_loses_none(managed):
@@ -100,7 +100,7 @@ def test_a_wifi_password_leaves_no_trace(managed, tmp_path, capsys, reachable, o
     (tmp_path / "wifi").write_text("correct horse\n")
     wifi = ["--ssid", "barn", "--wifi-password-file", tmp_path / "wifi"]
     assert pair.cli("send", "a", *wifi, "--wait", 0) == 0
-    argument = pair.store.command(1).locked
+    argument = pair.store.commands.get(1).locked
     assert argument in stored()
     assert b"correct horse" not in stored()
     pair.run(0 if reachable else 130)
@@ -126,9 +126,9 @@ def test_send_says_why_nothing_happens(managed, cli, provision, site):
     provision("b")
     assert main(["send", "b", "--site", str(site), "--qos", "0"]) == 1
     with Site(site).open_store() as store:
-        assert "no subscriber is running" in remote.explain(store, store.command(1))
+        assert "no subscriber is running" in remote.explain(store, store.commands.get(1))
         store.claim()
-        assert "never been heard" in remote.explain(store, store.command(1))
+        assert "never been heard" in remote.explain(store, store.commands.get(1))
     pair = managed()
     pair.store.claim()
     result = remote.send(pair.site, pair.store, "a", commands.rotate(), 0)

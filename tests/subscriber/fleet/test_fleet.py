@@ -9,7 +9,7 @@ import pytest
 from pqmqtt._errors import StoreUnavailable
 from pqmqtt._site.folder import Site
 from pqmqtt._site.keyfiles import public_pem
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.devices import Devices
 from tests.subscriber.rig import START, enrolment, names
 from tests.support.device import gap, health, read_image, sample
 from tests.support.subscriber import Subscriber
@@ -49,7 +49,9 @@ def values(tmp_path, *tags):
 
 def state(site):
     with Site(site).open_store() as store:
-        return store.overview(), {path: path.read_bytes() for path in site.glob("mosquitto/*")}
+        return store.reports.overview(), {
+            path: path.read_bytes() for path in site.glob("mosquitto/*")
+        }
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,7 @@ def test_a_late_failure_undoes_everything(
     (kept := tmp_path / "out" / ("pump.bin" if "image" in fault else "other")).parent.mkdir()
     kept.write_text("mine")
     if "store" in fault:
-        monkeypatch.setattr(SqlStore, "enrol", refuse)
+        monkeypatch.setattr(Devices, "enrol", refuse)
     before = state(site)
     cli.fails(*fleet(FLEET, "--replace"))
     assert state(site) == before

@@ -6,7 +6,7 @@ import pytest
 from pqmqtt._cli.options import password as read_password
 from pqmqtt._errors import StoreUnavailable
 from pqmqtt._site.folder import Site
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.devices import Devices
 from tests.support.device import Device, read_image
 
 
@@ -18,7 +18,7 @@ def command(site, tmp_path, monkeypatch):
 
 def enrolled(site):
     with Site(site).open_store() as store:
-        return store.device("a")
+        return store.devices.get("a")
 
 
 def test_every_option_reaches_the_image(cli, command, site, tmp_path):
@@ -101,7 +101,7 @@ def test_a_failed_enrolment_takes_its_image_back(cli, command, site, tmp_path, m
     def refuse(*_, **__):
         raise StoreUnavailable("locked")
 
-    monkeypatch.setattr(SqlStore, "enrol", refuse)
+    monkeypatch.setattr(Devices, "enrol", refuse)
     cli.fails(*command)
     assert list(tmp_path.iterdir()) == [site]
 

@@ -30,8 +30,8 @@ def replace(site, tmp_path, capsys):
 @pytest.fixture
 def sent(rig):
     def run(state, **changes):
-        [queued] = rig.store.queue_commands([("a", commands.change(**changes))], 0)
-        rig.store.end_command(queued, state, 0)
+        [queued] = rig.store.commands.queue([("a", commands.change(**changes))], 0)
+        rig.store.commands.end(queued, state, 0)
 
     return run
 

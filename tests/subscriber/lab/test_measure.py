@@ -176,8 +176,10 @@ def test_a_copy_outside_the_checkout_measures_a_board_and_puts_it_back(tmp_path,
         *["the enrolment fixes signature as ML-DSA-44"] * 2,
     ]
     with Site(tmp_path / "site").open_store() as store:
-        assert store.overview("shed")[0].status.mode == 0
-        assert store.commands("shed", 1)[0].summary.startswith("set mode=signed-sealed qos=1")
+        assert store.reports.overview("shed")[0].status.mode == 0
+        assert store.commands.latest("shed", 1)[0].summary.startswith(
+            "set mode=signed-sealed qos=1"
+        )
 
 
 def test_an_interrupted_board_is_stopped_and_not_left_in_plain(tmp_path, board, monkeypatch):
@@ -193,7 +195,7 @@ def test_an_interrupted_board_is_stopped_and_not_left_in_plain(tmp_path, board, 
     chosen = f"{board('pqmqtt-measure-tuned')} --mode plain --samples 1000000 --rate 20"
     assert sweep(tmp_path / "run", chosen, 1).results == ()
     with Site(tmp_path / "site").open_store() as store:
-        assert store.overview("shed")[0].status.mode == 0
+        assert store.reports.overview("shed")[0].status.mode == 0
 
 
 def test_ordinary_firmware_is_told_apart(tmp_path, board, capsys):

@@ -128,7 +128,7 @@ def test_ecdsa_verifies_only_in_a_measurement_and_is_never_evidence(simulate):
     world = simulate(samples=3, warm_up=0)
     figures, _, rows = world.measure(Cell("signed", "ECDSA-P256"))
     assert (len(rows), figures["bytes.frame"].value) == (3, 3 + 32 + 9 + 64)
-    assert [each.key_id for each in world.store.samples()] == [None] * 3
+    assert [each.key_id for each in world.store.samples.read()] == [None] * 3
 
     frame = next(frame.payload for frame in world.frames if frame.samples)
     world.observer.receive(UP, frame[:-1] + bytes([frame[-1] ^ 1]), 0)
@@ -145,7 +145,7 @@ def test_a_silent_device_is_reported_and_keeps_no_command_waiting(simulate):
     world.mute = True
     with pytest.raises(Silent, match="did not answer a command within 100 s"):
         world.measure(Cell("sealed"))
-    assert all(command.state.final for command in world.store.commands(rigs.NAME, 10))
+    assert all(command.state.final for command in world.store.commands.latest(rigs.NAME, 10))
     world.mute = False
     world.driver.greet()
     assert len(world.measure(Cell("sealed"))[2]) == 40

@@ -41,8 +41,8 @@ def test_every_alert_has_a_case_and_is_in_the_manual():
 def test_alerts_rise_and_every_panel_has_data(site, broker, provision, tmp_path):
     device = provision("shed")
     with Site(site).open_store() as store:
-        store.enrol([enrolment(Device(name)) for name in ("never-heard", "revoked")], 0)
-        store.revoke("revoked", 0)
+        store.devices.enrol([enrolment(Device(name)) for name in ("never-heard", "revoked")], 0)
+        store.devices.revoke("revoked", 0)
     port, counts = free_port(), count(10)
     options = ["--metrics", port, "--republish", f"{HOST}:{free_port()}"]
     with (

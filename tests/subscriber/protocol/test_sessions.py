@@ -202,19 +202,19 @@ def test_highest_boot_counts_probes_and_authenticated_samples_only(rig):
 def test_changes_to_enrolments_reach_a_running_service(rig):
     device = rig.device()
     assert names(rig.send(device, "signed", sample(1))) == ["unknown-device"]
-    rig.store.enrol([enrolment(device, [Mode.SIGNED])], 0)
+    rig.store.devices.enrol([enrolment(device, [Mode.SIGNED])], 0)
     rig.shake_hands(device)
     assert names(rig.send(device, "sealed", sample(1))) == ["mode-not-allowed"]
-    rig.store.enrol([enrolment(device)], 0, replace=True)
+    rig.store.devices.enrol([enrolment(device)], 0, replace=True)
     assert names(rig.send(device, "sealed", sample(1))) == ["sample"]
 
     successor = rig.device(key_id=2)
-    rig.store.enrol([enrolment(successor)], 0, replace=True)
+    rig.store.devices.enrol([enrolment(successor)], 0, replace=True)
     assert names(rig.send(device, "sealed", sample(2))) == ["unknown-session"]
     assert names(rig.send(device, "signed", sample(2))) == ["unknown-key"]
     rig.shake_hands(successor)
-    rig.store.revoke("a", 0, key_id=2)
+    rig.store.devices.revoke("a", 0, key_id=2)
     assert names(rig.send(successor, "signed", sample(2))) == ["revoked"]
     assert names(rig.send(successor, "sealed", sample(2))) == ["unknown-session"]
-    rig.store.revoke("a", 0)
+    rig.store.devices.revoke("a", 0)
     assert names(rig.deliver(successor, successor.hello())) == ["revoked"]

@@ -75,7 +75,7 @@ class Link:
                 self.device.receive(frame)
 
     def stored(self):
-        return sorted(row.sample.readings[0].millionths for row in self.rig.store.samples())
+        return sorted(row.sample.readings[0].millionths for row in self.rig.store.samples.read())
 
 
 @pytest.mark.parametrize("mode", Mode, ids=lambda mode: mode.label)
@@ -93,8 +93,8 @@ def test_nothing_accepted_is_lost_or_stored_twice(rig, provision, tmp_path, mode
     link.noise = 0
     link.run(300)
     assert (link.stored(), link.outbox.backlog) == (list(range(60)), 0)
-    assert list(rig.store.conflicts()) == []
-    signed = {row.key_id is not None for row in rig.store.samples()}
+    assert list(rig.store.samples.conflicts()) == []
+    signed = {row.key_id is not None for row in rig.store.samples.read()}
     assert signed == {mode not in (Mode.SEALED, Mode.PLAIN)}
 
 
@@ -107,7 +107,7 @@ def test_a_lost_outbox_uses_no_number_twice(rig, provision, tmp_path):
         link.outbox.close()
         if value:
             (tmp_path / "outbox").unlink()
-    assert [row.sample.boot for row in rig.store.samples()] == [1024, 1025, 2049]
+    assert [row.sample.boot for row in rig.store.samples.read()] == [1024, 1025, 2049]
 
 
 def test_batches_wait_and_a_backlog_fills_whole_frames(rig, provision, tmp_path):
@@ -170,7 +170,7 @@ def test_a_highest_boot_that_leaves_too_few_is_not_followed(rig, provision, tmp_
     assert ["used up" in line for line in link.said] == [True]
     link.restart()
     link.run(5)
-    assert [row.sample.boot for row in rig.store.samples()] == [1024]
+    assert [row.sample.boot for row in rig.store.samples.read()] == [1024]
 
 
 def test_a_session_counts_only_once_its_own_probe_is_answered(

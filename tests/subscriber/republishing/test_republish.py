@@ -12,7 +12,7 @@ from pqmqtt._republishing import outlet, republisher
 from pqmqtt._republishing.addresses import same_broker
 from pqmqtt._republishing.messages import Messages
 from pqmqtt._site.folder import CONFIG, Site
-from pqmqtt._store.feed import BATCH, Feed
+from pqmqtt._store.feed import BATCH
 from tests.subscriber.monitoring.watching import eventually, scrape
 from tests.support.device import number, sample, tlv
 from tests.support.subscriber import PATIENCE_S, Subscriber
@@ -65,7 +65,7 @@ def retained(broker):
 
 def backlog(site):
     with Site(site).open_store() as store:
-        return len(Feed(store.db).oldest())
+        return len(store.feed.oldest())
 
 
 def send(wire, device, counts):

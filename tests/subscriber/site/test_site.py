@@ -137,6 +137,6 @@ def test_enroll(cli, site, tmp_path):
     assert "--replace" in cli.fails(*enroll, "--kem-key", kem)
     assert "ML-DSA-65 key 0" in cli(*enroll, "--kem-key", kem, "--hybrid", "--replace")
     with Site(site).open_store() as store:
-        enrolled = store.device("a").enrolment
+        enrolled = store.devices.get("a").enrolment
     assert (enrolled.keys[0].raw, enrolled.kem_key.raw) == (device.public_key, device.static.public)
     assert (enrolled.modes, enrolled.hybrid) == ({Mode.SIGNED_SEALED}, True)

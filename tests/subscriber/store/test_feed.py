@@ -5,7 +5,7 @@ import random
 import pytest
 
 from pqmqtt._site.folder import Site
-from pqmqtt._store.feed import BATCH, MOST_READINGS, Feed
+from pqmqtt._store.feed import BATCH, MOST_READINGS
 from tests.support.device import number, sample, tlv
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -13,9 +13,9 @@ pytestmark = pytest.mark.usefixtures("database")
 
 @pytest.fixture
 def feed(rig, site):
-    rig.store.feeding = True
+    rig.store.ingest.feeding = True
     with Site(site).open_store() as store:
-        yield Feed(store.db)
+        yield store.feed
 
 
 def queued(feed):
@@ -30,7 +30,7 @@ def drain(feed):
 
 def test_nothing_is_queued_unless_asked(rig):
     rig.send(rig.connected(), "signed-sealed", sample(1))
-    assert queued(Feed(rig.store.db)) == []
+    assert queued(rig.store.feed) == []
 
 
 def test_each_sample_is_queued_once_it_is_verified(rig, feed):
@@ -90,7 +90,7 @@ def test_readings_are_bounded_and_pages_hold_whole_devices(rig, feed):
     for name in "abc":
         rig.send(rig.connected(name), "sealed", sample(1, readings))
     assert len(drain(feed)) == 3 * MOST_READINGS > BATCH
-    rig.store.revoke("b", 0)
+    rig.store.devices.revoke("b", 0)
     pages = [feed.latest_after(name) for name in ("", "a", "c")] + [feed.latest_of_revoked()]
     assert ["".join(each.device for each in page) for page in pages] == [
         name * MOST_READINGS for name in ("a", "c", "", "b")

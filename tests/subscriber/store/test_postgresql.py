@@ -154,7 +154,7 @@ def test_a_commit_that_is_never_answered_gives_each_event_once(rig, site, postgr
     rig.send(device, "signed", sample(0))
     device.receipts.clear()
     rig.clock.now += 1
-    rig.store.feeding, run = True, rig.store.db.run
+    rig.store.ingest.feeding, run = True, rig.store.db.run
 
     def breaking(statement, values=()):
         if statement == "COMMIT":
@@ -197,20 +197,20 @@ def test_a_failed_transaction_is_never_taken_for_a_commit(rig):
 def test_a_slow_change_is_not_overtaken_by_a_later_revision(rig, site):
     rig.enrol("a")
     rig.enrol("b")
-    revision, run = rig.store.changes(None)[0], rig.store.db.run
+    revision, run = rig.store.devices.changes(None)[0], rig.store.db.run
 
     def slow(statement, values=()):
         nonlocal revision
         if statement == "COMMIT":
             with suppress(StoreUnavailable):
-                other.revoke("b", 0)
-            revision, _ = other.changes(revision)
+                other.devices.revoke("b", 0)
+            revision, _ = other.devices.changes(revision)
         return run(statement, values)
 
     rig.store.db.run = slow
     with Site(site).open_store(patience_s=0) as other:
-        rig.store.revoke("a", 0)
-        assert other.changes(revision)[1] == ["a"]
+        rig.store.devices.revoke("a", 0)
+        assert other.devices.changes(revision)[1] == ["a"]
 
 
 @pytest.mark.usefixtures("database")
@@ -221,8 +221,8 @@ def test_a_frozen_writer_frees_its_devices(rig, site, monkeypatch):
         frozen = Site(site).open_store()
         with pytest.raises(StoreUnavailable), frozen, frozen.db.writing():  # noqa: PT012
             frozen.db.run("UPDATE devices SET highest_boot = 7")
-            other.cancel_commands("a", 0)
-    assert rig.store.device("a").highest_boot == 0
+            other.commands.cancel("a", 0)
+    assert rig.store.devices.get("a").highest_boot == 0
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def samples(*counts):
 
 
 def stored(rig):
-    return [row.sample.number for row in rig.store.samples()]
+    return [row.sample.number for row in rig.store.samples.read()]
 
 
 def test_a_replay_is_a_duplicate_and_a_late_sample_is_stored(rig, site, prune):
@@ -63,8 +63,8 @@ def test_any_mix_of_arrivals_and_prunes(rig, site, monkeypatch, seed):
             before = rig.clock.unix_us() - chance.randrange(8)
             old = {key for key, when in arrived.items() if when < before} - gone
             [(frames,)] = query(site, "SELECT count(*) FROM evidence")
-            foretold = rig.store.prunable(before)
-            assert rig.store.prune(before) == foretold
+            foretold = rig.store.pruning.prunable(before)
+            assert rig.store.pruning.prune(before) == foretold
             [(left,)] = query(site, "SELECT count(*) FROM evidence")
             assert foretold == (len(old), frames - left)
             gone |= old
@@ -76,7 +76,9 @@ def test_any_mix_of_arrivals_and_prunes(rig, site, monkeypatch, seed):
         assert [event == "sample" for event in events] == [key not in arrived for key in keys]
         arrived = dict.fromkeys(keys, rig.clock.unix_us()) | arrived
 
-    assert {(row.device, *row.sample[:2]) for row in rig.store.samples()} == arrived.keys() - gone
+    assert {
+        (row.device, *row.sample[:2]) for row in rig.store.samples.read()
+    } == arrived.keys() - gone
     needed = query(site, "SELECT DISTINCT evidence FROM samples WHERE evidence IS NOT NULL")
     assert sorted(needed) == query(site, "SELECT id FROM evidence ORDER BY id")
     ends = [key for key in gone if (*key[:2], key[2] + 1) not in gone]
@@ -95,7 +97,7 @@ def test_conflicts_gaps_and_the_fleet_stay(rig, cli, site, prune):
         return [*lists, cli("devices", "--site", site, "--json")]
 
     before = reports()
-    assert [each.stored for each in rig.store.gaps()] == [2, 4, 0]
+    assert [each.stored for each in rig.store.samples.gaps()] == [2, 4, 0]
     assert "5 samples and 0 signed frames" in prune("--older-than", "1h")
     assert (stored(rig), reports()) == ([7], before)
 
@@ -136,6 +138,6 @@ def test_a_subscriber_writes_between_the_steps(rig, site, monkeypatch):
         pruning.time, "sleep", lambda _: events.extend(rig.send(device, "signed", next(late)))
     )
     with Site(site).open_store() as other:
-        assert other.prune(START + 1) == (5, 0)
+        assert other.pruning.prune(START + 1) == (5, 0)
     assert names(events) == ["conflict", "duplicate", "duplicate", "sample", "sample"]
     assert stored(rig) == [3, 6, 7]

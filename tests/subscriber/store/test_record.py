@@ -15,7 +15,6 @@ from pqmqtt._errors import Error, StoreUnavailable
 from pqmqtt._republishing.messages import Messages
 from pqmqtt._site.folder import CONFIG, DATABASE, Site
 from pqmqtt._store import holes
-from pqmqtt._store.feed import Feed
 from tests.subscriber import freeze
 from tests.subscriber.rig import SECOND, START, names
 from tests.support.device import gap, number, probe, sample
@@ -38,7 +37,7 @@ def reading(value):
 @on_both
 @pytest.mark.parametrize("together", [False, True])
 def test_the_better_proved_bytes_are_the_sample(cli, site, rig, together):
-    device, rig.store.feeding = rig.connected(), True
+    device, rig.store.ingest.feeding = rig.connected(), True
     sent = [("plain", 1), ("sealed", 2), ("plain", 3), ("sealed", 4), ("signed", 4), ("signed", 2)]
     frames = [device.frame(mode, reading(value)) for mode, value in sent]
     batches = [frames] if together else [[frame] for frame in frames]
@@ -49,13 +48,13 @@ def test_the_better_proved_bytes_are_the_sample(cli, site, rig, together):
     assert sorted(conflicts) == [(1, False), (2, True), (3, False)]
     evidence = lines(cli, site, "export", "--what", "evidence")
     assert values(row for row in evidence if row["record"] == "sample") == [(4, True)]
-    queued = Feed(rig.store.db).oldest()
+    queued = rig.store.feed.oldest()
     assert [each.sample.readings[0].millionths // 10**6 for each in queued] == [2, 4]
 
 
 @on_both
 def test_uptime_gets_a_derived_time_once_its_boot_has_probed(cli, site, rig):
-    device, rig.store.feeding = rig.enrol(), True
+    device, rig.store.ingest.feeding = rig.enrol(), True
     rig.send(device, "signed", sample(0, time_us=5 * SECOND) + sample(0, boot=2, time_us=SECOND))
     assert [row["derived_time_us"] for row in lines(cli, site, "export")] == [None, None]
 
@@ -78,7 +77,7 @@ def test_uptime_gets_a_derived_time_once_its_boot_has_probed(cli, site, rig):
     between = ("--since", "2027-01-15T08:00:04", "--until", "2027-01-15T08:00:06")
     assert lines(cli, site, "export", *between) == rows[:1]
 
-    feed, messages = Feed(rig.store.db), Messages("out", None, {})
+    feed, messages = rig.store.feed, Messages("out", None, {})
     first = feed.oldest()[0]
     [(latest, _)] = feed.advance([first])
     for message in messages.sample(first), *messages.state(latest, with_config=False):
@@ -118,7 +117,7 @@ def test_holes_are_exactly_the_missing_counts(rig, seed):
     chance, device, sent = random.Random(seed), rig.connected(), set()
 
     def found():
-        rows = [(row.gap.first_boot, row.gap[1], row.gap[3]) for row in rig.store.gaps()]
+        rows = [(row.gap.first_boot, row.gap[1], row.gap[3]) for row in rig.store.samples.gaps()]
         return [(boot, n) for boot, first, last in rows for n in range(first, last + 1)]
 
     for step in range(25):
@@ -132,7 +131,7 @@ def test_holes_are_exactly_the_missing_counts(rig, seed):
         rig.deliver(device, *frames)
         rig.clock.now += SECOND
         if step % 7 == 6:
-            rig.store.prune(rig.clock.unix_us() - 2 * SECOND)
+            rig.store.pruning.prune(rig.clock.unix_us() - 2 * SECOND)
         missing = {(boot, n) for boot, count in sent for n in range(count)} - sent
         assert found() == sorted(each for each in missing if each[1] or (each[0], 1) in missing)
     before = found()
@@ -188,7 +187,7 @@ def test_a_stalled_reader_lets_the_log_be_emptied(site, rig):
     device = rig.connected()
     fill(rig, device, [*range(299), 300])
     with Site(site).open_store() as reader:
-        streams = [reader.samples(), reader.evidence()]
+        streams = [reader.samples.read(), reader.samples.evidence()]
         for stream in streams:
             next(stream)
         fill(rig, device, [299, 301])

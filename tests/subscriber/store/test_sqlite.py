@@ -18,10 +18,11 @@ def plans(store, action):
     return [row[-1] for each in queries for row in store.db.rows(f"EXPLAIN QUERY PLAN {each}")]
 
 
-@pytest.mark.parametrize("table", ["samples", "conflicts", "evidence", "gaps"])
-def test_export_needs_no_sort(rig, table):
+@pytest.mark.parametrize("stream", ["read", "conflicts", "evidence", "gaps"])
+def test_export_needs_no_sort(rig, stream):
     rig.send(rig.enrol(), "signed", sample(0) + sample(0, b""))
-    steps = plans(rig.store, lambda: list(getattr(rig.store, table)(Selection(frozenset("a"), 5))))
+    rows = getattr(rig.store.samples, stream)
+    steps = plans(rig.store, lambda: list(rows(Selection(frozenset("a"), 5))))
     assert any("(device=? AND (" in step for step in steps)
     assert not any("TEMP B-TREE" in step for step in steps)
 
@@ -30,7 +31,7 @@ def test_a_commit_and_a_start_scan_nothing_and_devices_reads_no_sample(rig):
     device = rig.connected()
     steps = plans(rig.store, lambda: (rig.restart(), rig.send(device, "signed", sample(1))))
     assert {step for step in steps if step.startswith("SCAN")} <= {"SCAN CONSTANT ROW", "SCAN run"}
-    assert not any("samples" in step for step in plans(rig.store, rig.store.overview))
+    assert not any("samples" in step for step in plans(rig.store, rig.store.reports.overview))
 
 
 @pytest.mark.parametrize(

@@ -39,8 +39,8 @@ def together(site, *jobs):
 def test_enrolling_many_is_all_or_nothing(rig):
     rig.enrol("b")
     with pytest.raises(Error, match="b is already enrolled"):
-        rig.store.enrol([enrolment(rig.device(name)) for name in "abc"], 0)
-    assert rig.store.device("a") is None
+        rig.store.devices.enrol([enrolment(rig.device(name)) for name in "abc"], 0)
+    assert rig.store.devices.get("a") is None
 
 
 def test_key_ids_only_rise_and_retired_keys_stay(rig, site):
@@ -48,25 +48,25 @@ def test_key_ids_only_rise_and_retired_keys_stay(rig, site):
     rig.send(first, "signed", sample(1))
     for key_id in (4, 5):
         with pytest.raises(Error, match="6 or more"):
-            rig.store.enrol([enrolment(rig.device(key_id=key_id))], 0, replace=True)
-    rig.store.enrol([enrolment(rig.device(key_id=6))], 99, replace=True)
+            rig.store.devices.enrol([enrolment(rig.device(key_id=key_id))], 0, replace=True)
+    rig.store.devices.enrol([enrolment(rig.device(key_id=6))], 99, replace=True)
     keys = "SELECT key_id, retired_us, public_key FROM keys WHERE purpose = 'sign' ORDER BY 1"
     retired, current = query(site, keys)
     assert (retired, current[:2]) == ((5, 99, first.public_key), (6, None))
-    assert [row.key_id for row in rig.store.samples()] == [5]
+    assert [row.key_id for row in rig.store.samples.read()] == [5]
 
 
 def test_a_revoked_name_is_not_enrolled_again(rig):
     rig.enrol()
-    rig.store.revoke("a", 0)
+    rig.store.devices.revoke("a", 0)
     with pytest.raises(Error, match="revoked"):
-        rig.store.enrol([enrolment(rig.device(key_id=2))], 0, replace=True)
+        rig.store.devices.enrol([enrolment(rig.device(key_id=2))], 0, replace=True)
 
 
 def test_the_largest_numbers_are_stored_exactly(rig):
     most = 2**32 - 1
     rig.send(rig.enrol(), "signed", sample(most, boot=most, time_us=2**64 - 1))
-    assert [row.sample[:3] for row in rig.store.samples()] == [(most, most, 2**64 - 1)]
+    assert [row.sample[:3] for row in rig.store.samples.read()] == [(most, most, 2**64 - 1)]
 
 
 def test_a_commit_keeps_the_latest_of_each_thing_that_a_device_said(rig):
@@ -74,9 +74,9 @@ def test_a_commit_keeps_the_latest_of_each_thing_that_a_device_said(rig):
     said = [("signed", sample(0, boot=9)), ("sealed", sample(0) + health({3: 7})), ("plain", b"")]
     rig.deliver(device, *(device.frame(*each) for each in said))
     rig.send(device, "signed", b"")
-    [shown] = rig.store.overview()
+    [shown] = rig.store.reports.overview()
     assert (shown.last_mode, shown.health) == (Mode.SEALED, ((3, 7),))
-    assert rig.store.device("a").highest_boot == 9
+    assert rig.store.devices.get("a").highest_boot == 9
 
 
 def test_writers_with_the_same_devices_store_each_sample_once(rig, site):
@@ -85,11 +85,11 @@ def test_writers_with_the_same_devices_store_each_sample_once(rig, site):
 
     def writer(order):
         batches = ([accepted(name, sample(count)) for name in order] for count in range(20))
-        return lambda store: [each.outcomes[0] for b in batches for each in store.commit(b)]
+        return lambda store: [each.outcomes[0] for b in batches for each in store.ingest.commit(b)]
 
     def revoker(store):
         for name in "dbca":
-            store.revoke(name, 0, key_id=1)
+            store.devices.revoke(name, 0, key_id=1)
         return []
 
     outcomes = together(site, writer("abcd"), writer("dcba"), writer("bdac"), revoker)
@@ -100,13 +100,13 @@ def test_writers_with_the_same_devices_store_each_sample_once(rig, site):
 
 def test_a_command_counter_is_given_out_once(rig, site):
     rig.enrol()
-    ids = rig.store.queue_commands([("a", commands.rotate())] * 20, 0)
+    ids = rig.store.commands.queue([("a", commands.rotate())] * 20, 0)
 
     def sender(store):
         seen = set()
-        while command := store.start_commands({"a": None}, 0).get("a"):
+        while command := store.commands.start({"a": None}, 0).get("a"):
             seen.add((command.id, command.counter))
-            store.end_command(command.id, commands.State.DONE, 0)
+            store.commands.end(command.id, commands.State.DONE, 0)
         return seen
 
     seen = set().union(*together(site, sender, sender, sender))
@@ -121,7 +121,7 @@ def test_a_reader_misses_no_change(rig, site):
         def run(store):
             try:
                 for device in devices:
-                    store.enrol([device], 0)
+                    store.devices.enrol([device], 0)
             finally:
                 finished.append(devices)
 
@@ -131,7 +131,7 @@ def test_a_reader_misses_no_change(rig, site):
         revision, seen, last_look = 0, [], False
         while not last_look:
             last_look = len(finished) == 4
-            revision, changed = store.changes(revision)
+            revision, changed = store.devices.changes(revision)
             seen += changed
         return seen
 
@@ -142,10 +142,10 @@ def test_a_reader_misses_no_change(rig, site):
 def test_a_change_is_seen_after_the_database_has_gone_back(rig, site):
     rig.enrol("a")
     rig.enrol("b")
-    revision, _ = rig.store.changes(None)
+    revision, _ = rig.store.devices.changes(None)
     execute(site, "UPDATE devices SET revision = 0")
-    rig.store.revoke("a", 0)
-    assert rig.store.changes(revision)[1] == ["a"]
+    rig.store.devices.revoke("a", 0)
+    assert rig.store.devices.changes(revision)[1] == ["a"]
 
 
 def test_another_sites_database_is_refused(cli, site):

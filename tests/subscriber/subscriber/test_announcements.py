@@ -49,15 +49,15 @@ pytestmark = pytest.mark.usefixtures("database")
 def test_bad_announcements_do_nothing(rig):
     old = rig.connected()
     order(rig)
-    before = rig.store.device("a").enrolment
+    before = rig.store.devices.get("a").enrolment
     for case, (body, signers, reasons) in bad_pairs(rig, old).items():
         rig.restart()
         rig.shake_hands(old)
         assert set(names(announce(rig, old, *signers, body=body))) == reasons, case
-        assert (rig.output.downlinks, rig.store.device("a").enrolment) == ([], before), case
+        assert (rig.output.downlinks, rig.store.devices.get("a").enrolment) == ([], before), case
     body = new_keys(rig.device(key_id=2))
     assert names(rig.send(old, "sealed", body) + rig.send(old, "signed", body)) == ["malformed"] * 2
-    assert list(rig.store.samples()) == []
+    assert list(rig.store.samples.read()) == []
 
 
 def test_halves_of_different_keys_are_no_pair(rig):
@@ -65,7 +65,7 @@ def test_halves_of_different_keys_are_no_pair(rig):
     order(rig)
     announce(rig, old, old, body=new_keys(first))
     announce(rig, old, second, body=new_keys(second))
-    assert list(rig.store.device("a").enrolment.keys) == [1]
+    assert list(rig.store.devices.get("a").enrolment.keys) == [1]
 
 
 def test_one_rotation_at_a_time_and_no_way_back(rig):
@@ -78,7 +78,7 @@ def test_one_rotation_at_a_time_and_no_way_back(rig):
     for signer, other in (second, rig.device(key_id=3)), (third, rig.device(key_id=4)):
         events = announce(rig, second, signer, other, body=new_keys(other))
         assert names(events) == ["unknown-key"] * 2
-    assert list(rig.store.device("a").enrolment.keys) == [2, 3]
+    assert list(rig.store.devices.get("a").enrolment.keys) == [2, 3]
 
 
 def test_a_copy_of_the_old_keys_is_worth_nothing_afterwards(rig):
@@ -99,7 +99,7 @@ def test_revoking_a_key_in_mid_rotation_takes_its_twin(rig, revoked):
     pair = rig.connected(), rig.device(key_id=2)
     order(rig)
     announce(rig, pair[0], *pair, body=new_keys(pair[1]))
-    rig.store.revoke("a", 0, revoked + 1)
+    rig.store.devices.revoke("a", 0, revoked + 1)
     assert names(rig.deliver(pair[revoked], pair[revoked].hello())) == ["unknown-key"]
     rig.shake_hands(pair[not revoked])
 
@@ -111,7 +111,7 @@ def test_a_status_that_was_overtaken_is_ignored(rig):
     device = rig.connected()
     older, newer = (device.frame("sealed", status(n, n) + probe()) for n in (1, 2))
     rig.deliver(device, newer, older)
-    assert rig.store.overview("a")[0].status.qos == 2
+    assert rig.store.reports.overview("a")[0].status.qos == 2
     rig.shake_hands(device)
     assert device.welcome[2] == 2
     assert names(rig.send(device, "sealed", tlv(0x0A, bytes(20)))) == ["malformed"]

@@ -51,8 +51,8 @@ def test_invented_names_cost_no_memory_and_few_queries(rig, monkeypatch):
     flood(0)
     assert rig.service.commit().rejections == {(None, Reason.UNKNOWN_DEVICE): 1000}
     late = rig.enrol("late")
-    asked, look_up = Counter(), rig.store.device
-    monkeypatch.setattr(rig.store, "device", lambda name: asked.update([0]) or look_up(name))
+    asked, look_up = Counter(), rig.store.devices.get
+    monkeypatch.setattr(rig.store.devices, "get", lambda name: asked.update([0]) or look_up(name))
     flood(1000)
     rig.service.receive(early.up, early.signed(sample(1)), 1)
     assert names(rig.send(late, "signed", sample(1))) == ["sample", "sample", "suppressed"]

@@ -30,7 +30,7 @@ def check_it_works(pair):
     command = pair.queue(commands.application(b"hello"))
     pair.submit()
     pair.until(lambda: pair.state(command) == "done" and pair.device.status.backlog == 0)
-    assert [row.key_id for row in pair.store.samples()][-1:] == list(pair.overview.key_ids)
+    assert [row.key_id for row in pair.store.samples.read()][-1:] == list(pair.overview.key_ids)
 
 
 def lose_a_message(pair, step):
@@ -100,8 +100,12 @@ def test_rotations_overlap_with_each_other_and_with_samples(managed, options):
     pair.until(lambda: pair.site.keyring().are_newest(pair.overview.site_keys))
     assert [event["key_id"] for event in pair.of("rotated")] == [2, 3]
     check_it_works(pair)
-    assert len(list(pair.store.samples())) == 8
-    assert [key.retired_us is None for key in pair.store.signing_keys()] == [False, False, True]
+    assert len(list(pair.store.samples.read())) == 8
+    assert [key.retired_us is None for key in pair.store.devices.signing_keys()] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_old_site_keys_stay_until_every_device_has_the_new(managed, cli, tmp_path):

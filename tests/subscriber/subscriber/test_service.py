@@ -20,13 +20,13 @@ def test_the_sample_event(rig, monkeypatch):
     device = rig.enrol()
     readings = number(0x10, -21_500_000, 2) + tlv(0x7F, b"\0\xff") + number(0x41, 2**63 - 1)
     frame = device.signed(sample(7, readings, time_us=START - 3100))
-    commit = rig.store.commit
+    commit = rig.store.ingest.commit
 
     def slow_commit(frames):
         rig.clock.now += 500
         return commit(frames)
 
-    monkeypatch.setattr(rig.store, "commit", slow_commit)
+    monkeypatch.setattr(rig.store.ingest, "commit", slow_commit)
     [event] = rig.deliver(device, frame, qos=2)
     assert event == {
         "event": "sample",
@@ -77,7 +77,7 @@ def test_no_changed_frame_is_stored(rig):
         places = [*range(80), *range(80, len(frame), 41), len(frame) - 1]
         events = rig.deliver(device, *(flip(frame, at) for at in places))
         assert [event["event"] for event in events] == ["rejected"] * len(places)
-    assert list(rig.store.samples()) == device.receipts == []
+    assert list(rig.store.samples.read()) == device.receipts == []
     assert names(rig.deliver(device, frame)) == ["sample"]
 
 
@@ -95,7 +95,7 @@ def test_frames_that_hold_the_wrong_thing(rig):
     forged_probe = device.sealed(device.signed(probe(), context="pqmqtt/1/down/a"))
     ecdsa = tlv(0x01, sample(1)) + bytes.fromhex("25 0001 00000000 0040") + bytes(64)
     assert names(rig.deliver(device, forged_probe, ecdsa)) == ["bad-signature", "unknown-key"]
-    assert list(rig.store.samples()) == rig.output.downlinks == []
+    assert list(rig.store.samples.read()) == rig.output.downlinks == []
 
 
 def test_the_largest_frame_is_stored(rig):
@@ -122,7 +122,7 @@ def test_sign_later_is_receipted_only_once_signed(rig, site):
     assert names(rig.send(device, "sign-later", sample(1))) == ["duplicate"]
     assert names(rig.send(device, "attest", batch)) == ["duplicate"] * 3
     assert device.receipts == [(1, 1, 3)] * 2
-    assert [row.key_id for row in rig.store.samples()] == [1, 1, 1]
+    assert [row.key_id for row in rig.store.samples.read()] == [1, 1, 1]
     [(evidence,)] = query(site, "SELECT frame FROM evidence")
     device.signer.public_key().verify(evidence[-2420:], evidence[:-2420], b"pqmqtt/1/up/a")
     assert batch in evidence
@@ -178,7 +178,10 @@ def test_any_order_of_arrival_stores_each_sample_once(site, site_keys, commits):
                     receipted |= {(1, count)} if mode != "sign-later" else set()
             assert names(rig.deliver(device, *frames)) == expected
             assert device.receipted == receipted
-        for rows, versions in ((store.samples(), kept.items()), (store.conflicts(), conflicts)):
+        for rows, versions in (
+            (store.samples.read(), kept.items()),
+            (store.samples.conflicts(), conflicts),
+        ):
             found = [(r.sample.number, r.sample.readings[0].millionths, r.key_id) for r in rows]
             assert sorted(found) == [(*v, 1 if v in signed else None) for v in sorted(versions)]
 
@@ -191,13 +194,13 @@ def test_a_gap_is_echoed_always_and_reported_when_it_grows(rig):
     assert [len(each) for each in reports] == [1, 0, 1, 0]
     assert list(reports[2][0].values()) == ["gap", "a", 1, 5, 2, 3, 100]
     assert [echo[-1] for echo in device.echoes] == [5, 5, 100, 5]
-    declared = [(row.gap, row.stored) for row in rig.store.gaps() if not row.inferred]
+    declared = [(row.gap, row.stored) for row in rig.store.samples.gaps() if not row.inferred]
     assert declared == [((1, 5, 2, 3, 100), 2)]
 
 
 def test_a_gap_that_ends_before_it_starts_names_nothing(rig):
     assert rig.send(rig.connected(), "sealed", gap((2, 0), (1, 9), 5)) == []
-    assert list(rig.store.gaps()) == []
+    assert list(rig.store.samples.gaps()) == []
 
 
 def test_timing_and_health(rig):

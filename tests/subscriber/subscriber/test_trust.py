@@ -42,8 +42,8 @@ def test_an_order_is_good_for_one_rotation(rig):
     first = rig.connected()
     assert refusals(rig, first) == ["no rotation was ordered"]
     assert rig.output.downlinks == []
-    rig.store.queue_commands([("a", commands.rotate())], 0)
-    rig.store.cancel_commands("a", 0)
+    rig.store.commands.queue([("a", commands.rotate())], 0)
+    rig.store.commands.cancel("a", 0)
     assert refusals(rig, first) == ["no rotation was ordered"]
     # The device answers both orders with the same keys.
     order(rig)
@@ -54,7 +54,7 @@ def test_an_order_is_good_for_one_rotation(rig):
 def test_an_order_does_not_outlast_its_board(rig):
     rig.enrol()
     order(rig)
-    rig.store.enrol([enrolment(board := rig.device(key_id=2))], 1, replace=True)
+    rig.store.devices.enrol([enrolment(board := rig.device(key_id=2))], 1, replace=True)
     rig.shake_hands(board)
     assert refusals(rig, board) == ["no rotation was ordered"]
 
@@ -81,10 +81,10 @@ def test_revoke_takes_unordered_successors_and_names_the_others(rig, cli, site):
 @both
 def test_a_revoked_key_is_not_enrolled_under_another_id(rig):
     device = rig.enrol()
-    rig.store.revoke("a", 0, 1)
+    rig.store.devices.revoke("a", 0, 1)
     device.key_id = 2
     with pytest.raises(Error, match="revoked key 1"):
-        rig.store.enrol([enrolment(device)], 1, replace=True)
+        rig.store.devices.enrol([enrolment(device)], 1, replace=True)
 
 
 def test_a_voucher_exposes_the_key_that_announced_an_unused_one(estate):
@@ -110,9 +110,9 @@ def test_an_image_with_no_keys_voids_earlier_vouchers(estate):
 
 def test_a_board_with_its_own_keys_is_enrolled_after_a_revocation(estate):
     estate.provision()
-    estate.store.revoke("a", estate.tick(), 1)
+    estate.store.devices.revoke("a", estate.tick(), 1)
     board = estate.provision(device_keys=True)
-    estate.store.enrol([enrolment(board, MODES)], estate.tick())
+    estate.store.devices.enrol([enrolment(board, MODES)], estate.tick())
     assert estate.stores(board)
 
 
@@ -136,12 +136,12 @@ def test_a_device_that_the_backup_lacked_repeats_no_boot(estate):
 def test_a_mode_that_was_removed_stays_so(rig, cli, site, tmp_path):
     device = rig.enrol()
     cli("backup", "--site", site, "--output", backup := tmp_path / "backup.zip")
-    rig.store.enrol([enrolment(device, [Mode.SEALED])], 1, replace=True)
+    rig.store.devices.enrol([enrolment(device, [Mode.SEALED])], 1, replace=True)
     rig.store.close()
     said = cli("restore", backup, "--site", site, "--replace", "--database", "sqlite")
     assert "plain" not in said
     with Site(site).open_store() as store:
-        assert store.device("a").enrolment.modes == {Mode.SEALED}
+        assert store.devices.get("a").enrolment.modes == {Mode.SEALED}
     # The backup alone cannot know.
     said = cli("restore", backup, "--site", tmp_path / "new", "--database", "sqlite")
     assert "anyone can write as a," in said
@@ -184,7 +184,7 @@ def test_a_new_image_mends_a_ruined_name(managed, tmp_path):
     command = pair.queue(commands.application(b"after"))
     pair.until(lambda: pair.state(command) == "done")
     assert [each["boot"] for each in pair.of("sample")] == [1024, 2048]
-    assert pair.store.command(command).counter == 2
+    assert pair.store.commands.get(command).counter == 2
     assert query(pair.site.folder, "SELECT * FROM latest") == []
 
 
@@ -227,7 +227,7 @@ def test_a_late_probe_is_no_second_board(rig, cli, site):
     rig.clock.now += 20 * SECOND
     assert (rig.deliver(device, late), state(cli, site)) == ([], "active")
     assert (names(rig.deliver(device, later)), state(cli, site)) == (["cloned"], "cloned")
-    rig.store.enrol([enrolment(rig.device(key_id=2))], 1, replace=True)
+    rig.store.devices.enrol([enrolment(rig.device(key_id=2))], 1, replace=True)
     assert state(cli, site) == "active"
 
 
@@ -257,18 +257,18 @@ def test_a_clock_past_2106_gives_one_line(managed, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 2**32)
     assert "2106" in cli.fails("send", "a", "--site", pair.site.folder, "--qos", 0)
     assert "2106" in cli.fails("restore", backup, "--site", tmp_path / "new")
-    key_id, key = pair.site.signing_key(pair.store.device("a").enrolment.signature)
+    key_id, key = pair.site.signing_key(pair.store.devices.get("a").enrolment.signature)
     assert frames.parse(commands.signed("a", 1, commands.rotate(), key_id, key, 2**32)).time == 0
 
 
 def test_a_refusal_has_one_cause(rig):
     def cause(command):
-        [queued] = rig.store.queue_commands([("a", command)], 0)
-        return remote.explain(rig.store, *rig.store.end_command(queued, commands.State.REFUSED, 0))
+        [queued] = rig.store.commands.queue([("a", command)], 0)
+        return remote.explain(rig.store, *rig.store.commands.end(queued, commands.State.REFUSED, 0))
 
     device = rig.enrol()
     assert cause(commands.application(b"open")) == "the device's application refused it"
     assert "entropy" in cause(commands.rotate())
     last = dataclasses.replace(enrolment(device), keys=enrolment(rig.device(key_id=0xFFFF)).keys)
-    rig.store.enrol([last], 0, replace=True)
+    rig.store.devices.enrol([last], 0, replace=True)
     assert "last key id" in cause(commands.rotate())

@@ -9,8 +9,9 @@ import pytest
 from pqmqtt._protocol import bounds
 from pqmqtt._protocol.model import Mode
 from pqmqtt._store import resuming
-from pqmqtt._store.enrolments import Enrolments
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.commands import Commands
+from pqmqtt._store.devices import Devices
+from pqmqtt._store.store import Store
 from pqmqtt._subscriber import introductions
 from pqmqtt._subscriber.directory import Known
 from tests.subscriber.announcing import order
@@ -38,7 +39,7 @@ class World:
 
     @property
     def known(self):
-        found = self.site.store.device("a")
+        found = self.site.store.devices.get("a")
         return found and found.enrolment
 
     def remedy(self):
@@ -50,7 +51,7 @@ class World:
         self.decisions += 1
         if own_keys:
             self.check_shut_out(self.loot)
-            self.site.store.enrol([enrolment(self.board, modes)], self.site.tick())
+            self.site.store.devices.enrol([enrolment(self.board, modes)], self.site.tick())
         self.image = copy.copy(self.board)
         self.board_is_erased()
 
@@ -58,7 +59,7 @@ class World:
         if self.safe and self.plain:
             self.board_works()
             terms = dataclasses.replace(self.known, modes=frozenset(MODES))
-            self.site.store.enrol([terms], self.site.tick(), replace=True)
+            self.site.store.devices.enrol([terms], self.site.tick(), replace=True)
             self.plain = False
             self.decisions += 1
 
@@ -70,7 +71,7 @@ class World:
     def owner_revokes(self):
         if self.unordered:
             stolen, successor = self.chance.choice(self.unordered)
-            self.site.store.revoke("a", self.site.tick(), stolen.key_id)
+            self.site.store.devices.revoke("a", self.site.tick(), stolen.key_id)
             self.check_shut_out([stolen, successor], introduce=False)
 
     def owner_backs_up(self):
@@ -190,7 +191,7 @@ WEIGHTS = {
 
 def play(folder, site_keys, seed):
     chance = random.Random(seed)
-    with SqlStore.in_file(folder / f"{seed}.db", create=True) as store:
+    with Store.in_file(folder / f"{seed}.db", create=True) as store:
         store.db.run("PRAGMA synchronous = OFF")
         world = World(Estate(store, site_keys), chance)
         for step in chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
@@ -210,23 +211,23 @@ def test_after_the_remedy_the_thief_stores_nothing_and_the_device_works(tmp_path
 
 
 class SparesTheAnnouncer:
-    def __init__(self, store):
-        self.signing_keys, self._store = store.signing_keys, store
+    def __init__(self, devices):
+        self.signing_keys, self._devices = devices.signing_keys, devices
 
     def revoke(self, name, now_us, key_id):
         if any(each.by_old for each in list(self.signing_keys(name)) if each.key_id == key_id):
-            self._store.revoke(name, now_us, key_id)
+            self._devices.revoke(name, now_us, key_id)
 
 
-def _spare_the_announcer(store, *rest, check=introductions._check_is_news):
-    check(SparesTheAnnouncer(store), *rest)
+def _spare_the_announcer(devices, *rest, check=introductions._check_is_news):
+    check(SparesTheAnnouncer(devices), *rest)
 
 
 FLAWS = {
-    "no order is needed": (Enrolments, "_use_order", lambda *_: True, "needed no order"),
-    "successors stay": (Enrolments, "_unordered_successors", lambda *_: [], "thief stored"),
+    "no order is needed": (Commands, "use_order", lambda *_: True, "needed no order"),
+    "successors stay": (Devices, "_unordered_successors", lambda *_: [], "thief stored"),
     "the announcer stays": (introductions, "_check_is_news", _spare_the_announcer, "thief stored"),
-    "no decision is noted": (Enrolments, "_decide", lambda *_: None, "thief|plain|no order"),
+    "no decision is noted": (Devices, "_decide", lambda *_: None, "thief|plain|no order"),
     "the backup outranks": (resuming, "_rank", lambda at, _: -at, "thief|plain|locked out"),
     "vouchers for ever": (bounds, "CATCH_UP_US", 2**62, "no recent restore|no order"),
     "any boot": (bounds, "most_boot", lambda _: 2**32, "ruined"),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pqmqtt._protocol import crypto, image
 from pqmqtt._protocol.model import Enrolment, Mode, Randomness
-from pqmqtt._store.sql import SqlStore
+from pqmqtt._store.store import Store
 from pqmqtt._subscriber.service import Service
 from tests.support.harness import Harness
 
@@ -63,9 +63,9 @@ class Ends(ExitStack):
             settings=settings or {},
         )
         self._path = Path(self.enter_context(tempfile.TemporaryDirectory(dir=_MEMORY))) / "db"
-        self.store = SqlStore.in_file(self._path, create=True)
+        self.store = Store.in_file(self._path, create=True)
         self.callback(lambda: self.store.close())
-        self.store.enrol(
+        self.store.devices.enrol(
             [
                 Enrolment(
                     NAME, frozenset([mode]), {1: own.public}, self.provision.kem_key.public, hybrid
@@ -106,7 +106,7 @@ class Ends(ExitStack):
     def restart_subscriber(self):
         """Loses the sessions, and all that was not committed."""
         self.store.close()
-        self.store = SqlStore.in_file(self._path, patience_s=0)
+        self.store = Store.in_file(self._path, patience_s=0)
         randomness = Randomness(self._random.randbytes, self.encapsulate)
         self.service = Service(self.store, [self._site_key], clock=self, randomness=randomness)
 
@@ -123,12 +123,12 @@ class Ends(ExitStack):
     def rows(self):
         return [
             ((row.sample.boot, row.sample.number), row.sample.data[16:], row.key_id is not None)
-            for row in self.store.samples()
+            for row in self.store.samples.read()
         ]
 
     def gaps(self):
         """Those that the device reported. A hole that the store infers excuses no loss."""
-        reported = [row.gap for row in self.store.gaps() if not row.inferred]
+        reported = [row.gap for row in self.store.samples.gaps() if not row.inferred]
         return [(gap[0:2], gap[2:4], gap.dropped) for gap in reported]
 
     def converse(self):

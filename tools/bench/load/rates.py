@@ -113,7 +113,7 @@ def _fill(site: Site, members: Sequence[Device], counts: range) -> None:
             size = len(members[0].sign(bytes(sum(3 + len(value) for value in values))))
             evidence = Evidence(devices.KEY_ID, bytes(size))
             fields = Mode.SIGNED_SEALED, content, evidence, None, size, now_us, now_us, 0, 0
-            store.commit([Accepted(device.name, *fields) for device in members])
+            store.ingest.commit([Accepted(device.name, *fields) for device in members])
 
 
 def _listing_s(site: Site) -> float:

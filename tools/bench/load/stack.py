@@ -46,7 +46,7 @@ def cpu_s(pid: int) -> float:
 def new_site(parent: Path, devices: Sequence[Device], database: Address | None = None) -> Site:
     site = Site.create(Path(tempfile.mkdtemp(prefix="site-", dir=parent)), database=database)
     with site.open_store() as store:
-        store.enrol([device.enrolment for device in devices], time.time_ns() // 1000)
+        store.devices.enrol([device.enrolment for device in devices], time.time_ns() // 1000)
     return site
 
 
@@ -107,7 +107,7 @@ class Stack:
             events = (each for each in map(json.loads, lines) if each["event"] == "sample")
             announced = Counter((each["device"], each["count"]) for each in events)
         with self.site.open_store() as store:
-            rows = store.samples(Selection(since_us=since_us))
+            rows = store.samples.read(Selection(since_us=since_us))
             stored = Counter((row.device, row.sample.number) for row in rows if row.key_id)
         receipted = Counter(
             (name, count) for name, each in self._devices.items() for count in each.receipted
