@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from pqmqtt._republishing.republisher import Republisher
 from pqmqtt._site.folder import Site
-from pqmqtt._subscriber.service import Output
+from pqmqtt._subscriber.output import Output
 
 _ADDRESS = re.compile(r"(?:\[([^\]\s]+)\]:|([^:/\s\[\]]+):)?([0-9]{1,5})")
 

@@ -18,7 +18,7 @@ from pqmqtt._protocol.body import Probe, Status
 from pqmqtt._protocol.commands import Command, State
 from pqmqtt._protocol.model import Clock, Mode
 from pqmqtt._protocol.receiver import Rejected
-from pqmqtt._subscriber.service import Output
+from pqmqtt._subscriber.output import Output
 
 _MODES = {mode.label: mode for mode in Mode}
 _SIGN_LATER = 50

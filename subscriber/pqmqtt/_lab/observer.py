@@ -24,7 +24,8 @@ from pqmqtt._store.devices import Devices
 from pqmqtt._store.ingest import Ingest
 from pqmqtt._store.store import Store
 from pqmqtt._store.tables import Tables
-from pqmqtt._subscriber.service import Output, Service
+from pqmqtt._subscriber.output import Output
+from pqmqtt._subscriber.service import Service
 
 ECDSA = SignatureSet("ECDSA-P256", 0x25, 65, 32, 64)
 BASELINE_KEY_ID = 0

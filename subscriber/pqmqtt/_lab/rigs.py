@@ -21,8 +21,8 @@ from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import crypto, image
 from pqmqtt._protocol.model import Enrolment, Mode, SiteKeys, SystemClock
 from pqmqtt._site.folder import Site
+from pqmqtt._subscriber.output import Output
 from pqmqtt._subscriber.runner import Runner
-from pqmqtt._subscriber.service import Output
 
 NAME = "lab"
 

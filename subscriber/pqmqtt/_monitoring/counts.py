@@ -14,7 +14,7 @@ from pqmqtt._protocol.model import Mode, Reason
 from pqmqtt._protocol.receiver import Confirmed
 from pqmqtt._store import Outcome
 from pqmqtt._subscriber.events import Event, SeenAgain, Stored
-from pqmqtt._subscriber.service import Output
+from pqmqtt._subscriber.output import Output
 
 _COMMIT_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _LATENCY_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)

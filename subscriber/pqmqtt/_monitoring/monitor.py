@@ -23,7 +23,7 @@ from pqmqtt._site.folder import Site
 from pqmqtt._store.reports import Survey
 from pqmqtt._store.store import Store
 from pqmqtt._subscriber.events import Shares
-from pqmqtt._subscriber.service import Output
+from pqmqtt._subscriber.output import Output
 
 _T = TypeVar("_T")
 

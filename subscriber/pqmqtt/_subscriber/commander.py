@@ -14,7 +14,7 @@ from pqmqtt._protocol.model import Clock, Enrolment
 from pqmqtt._protocol.receiver import Receiver
 from pqmqtt._site.keyring import Keyring
 from pqmqtt._store import QueuedCommand
-from pqmqtt._store.store import Store
+from pqmqtt._store.commands import Commands
 
 _FIRST_WAIT_US = 5_000_000
 _UNPROMPTED_TRIES = 4
@@ -44,8 +44,8 @@ class Round:
 
 
 class Commander:
-    def __init__(self, store: Store, receiver: Receiver, clock: Clock, keyring: Keyring) -> None:
-        self._store = store
+    def __init__(self, queue: Commands, receiver: Receiver, clock: Clock, keyring: Keyring) -> None:
+        self._queue = queue
         self._receiver = receiver
         self._clock = clock
         self._keyring = keyring
@@ -89,7 +89,7 @@ class Commander:
         if not ready:
             return
         offers = {name: self._site_key_for(self._contacts[name]) for name in ready}
-        started = self._store.commands.start(
+        started = self._queue.start(
             {name: offer and self._locked(name, offer) for name, offer in offers.items()},
             self._clock.unix_us(),
             # For devices that were enrolled again after a restore.
@@ -114,7 +114,7 @@ class Commander:
         if (frame := self._signed(contact, queued)) is None:
             # An earlier copy, signed before the key was dropped, may have arrived.
             state = State.UNSENDABLE if queued.state is State.QUEUED else State.UNCONFIRMED
-            result.finished += self._store.commands.end(queued.id, state, self._clock.unix_us())
+            result.finished += self._queue.end(queued.id, state, self._clock.unix_us())
             return
         if sealed := self._receiver.seal_frame(name, frame):
             result.frames.append((name, sealed))

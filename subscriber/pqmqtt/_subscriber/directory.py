@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pqmqtt._protocol import body
 from pqmqtt._protocol.model import DEVICE_NAME, Enrolment
-from pqmqtt._store.store import Store
+from pqmqtt._store.devices import Devices
 from pqmqtt._subscriber.clones import CloneWatch
 
 # Between two refreshes. Past it, a list of the enrolled names saves a query for each invented one.
@@ -41,10 +41,10 @@ class Known:
 class Directory:
     """A name that is not enrolled is never remembered, so strangers cost no memory."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, devices: Devices) -> None:
         self.known: dict[str, Known] = {}
-        self._store = store
-        self._revision, _ = store.devices.changes(None)
+        self._devices = devices
+        self._revision, _ = devices.changes(None)
         self._enrolled: set[str] | None = None
         self._strangers = 0
 
@@ -53,7 +53,7 @@ class Directory:
             return device
         if self._strangers >= _STRANGERS_LOOKED_UP and not self.lists(name):
             return None
-        if not DEVICE_NAME.fullmatch(name) or (found := self._store.devices.get(name)) is None:
+        if not DEVICE_NAME.fullmatch(name) or (found := self._devices.get(name)) is None:
             self._strangers += 1
             return None
         device = Known(found.enrolment, found.highest_boot, found.command_counter)
@@ -63,7 +63,7 @@ class Directory:
     def lists(self, name: str) -> bool:
         """Whether it was enrolled at the last refresh. The first call reads every name."""
         if self._enrolled is None:
-            self._enrolled = set(self._store.devices.changes(0)[1])
+            self._enrolled = set(self._devices.changes(0)[1])
         return name in self._enrolled
 
     def has_met(self, name: str) -> bool:
@@ -72,18 +72,18 @@ class Directory:
 
     def catch_up(self, name: str) -> None:
         """Another subscriber may have served the device since it was read."""
-        if found := self._store.devices.get(name):
+        if found := self._devices.get(name):
             device = self.known[name]
             device.highest_boot = max(device.highest_boot, found.highest_boot)
             device.command_counter = max(device.command_counter, found.command_counter)
 
     def refresh(self) -> Iterator[tuple[Enrolment, Enrolment]]:
         """Yields the old and the new enrolment of each known device that has changed."""
-        revision, names = self._store.devices.changes(self._revision)
+        revision, names = self._devices.changes(self._revision)
         if self._enrolled is not None:
             self._enrolled.update(names)
         for name in names:
-            if (device := self.known.get(name)) and (found := self._store.devices.get(name)):
+            if (device := self.known.get(name)) and (found := self._devices.get(name)):
                 yield device.enrolment, found.enrolment
                 if not any(key in device.enrolment.kem_keys for key in found.enrolment.kem_keys):
                     # For a new board, the store may have lowered it.

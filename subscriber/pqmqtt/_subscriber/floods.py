@@ -1,7 +1,6 @@
-"""What keeps a flood from costing the other devices time, or the log its room."""
+"""What keeps a flood of rejections from filling the log."""
 
-from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
 
 from pqmqtt._protocol.bucket import Bucket
 from pqmqtt._protocol.model import Reason
@@ -10,8 +9,6 @@ from pqmqtt._subscriber.events import Suppressed
 SHOWN_BURST = 1000
 SHOWN_BURST_IN_ALL = 10_000
 SUMMARY_EVERY_US = 10_000_000
-# Room for 20,000 first messages of ML-KEM-768.
-WAITING_BYTES = 48 << 20
 
 _SHOWN_PER_SECOND = 0.1
 _SHOWN_PER_SECOND_IN_ALL = 1
@@ -53,38 +50,3 @@ class RejectionLog:
         self._hidden.clear()
         self._summary_at = now + SUMMARY_EVERY_US
         return Suppressed(dict(reasons), dict(devices.most_common(_DEVICES_NAMED)))
-
-
-class Lobby:
-    """First handshake messages that wait behind live traffic, in order of their devices' arrival.
-
-    A device heeds only the answer to its newest, so that takes the place of an older one. Answering
-    each retry would make a long queue longer.
-    """
-
-    def __init__(self) -> None:
-        self._waiting: OrderedDict[str, bytes] = OrderedDict()
-        self._bytes = 0
-
-    def __bool__(self) -> bool:
-        return bool(self._waiting)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._waiting
-
-    def enter(self, name: str, message: bytes) -> bool:
-        """False if a message was lost: this one, or the one that it replaces."""
-        older = self._waiting.get(name, b"")
-        if (total := self._bytes + len(message) - len(older)) > WAITING_BYTES:
-            return False
-        self._waiting[name], self._bytes = message, total
-        return not older
-
-    def keep_only(self, serves: Callable[[str], bool]) -> None:
-        for name in [name for name in self._waiting if not serves(name)]:
-            self._bytes -= len(self._waiting.pop(name))
-
-    def leave(self) -> tuple[str, bytes]:
-        name, message = self._waiting.popitem(last=False)
-        self._bytes -= len(message)
-        return name, message

@@ -20,7 +20,8 @@ from pqmqtt._store.store import Store
 from pqmqtt._subscriber.cluster import Cluster
 from pqmqtt._subscriber.events import Event, Ready, Trouble
 from pqmqtt._subscriber.intake import Intake, Lane
-from pqmqtt._subscriber.service import Output, Service
+from pqmqtt._subscriber.output import Output
+from pqmqtt._subscriber.service import Service
 
 _IDLE_S = 0.1
 _LONGEST_READ_S = 0.05

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from pqmqtt._protocol.body import UNKNOWN, Timing
 from pqmqtt._protocol.receiver import Confirmed
 from pqmqtt._subscriber import events
-from pqmqtt._subscriber.service import Output
+from pqmqtt._subscriber.output import Output
 from pqmqtt._views.records import Record, milliseconds
 
 DEVICE_STAGES = ("queue", "sign", "seal", "send")

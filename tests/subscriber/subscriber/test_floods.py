@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from pqmqtt._protocol.model import Reason
-from pqmqtt._subscriber import floods
-from pqmqtt._subscriber.floods import SHOWN_BURST, SUMMARY_EVERY_US, Lobby, RejectionLog
-from pqmqtt._subscriber.service import HANDSHAKES_AT_ONCE
+from pqmqtt._subscriber import floods, handshakes
+from pqmqtt._subscriber.floods import SHOWN_BURST, SUMMARY_EVERY_US, RejectionLog
+from pqmqtt._subscriber.handshakes import HANDSHAKES_AT_ONCE, HandshakeQueue
 from tests.subscriber.rig import flip, names
 from tests.support.device import probe, sample
 
@@ -116,11 +116,11 @@ def test_one_devices_first_messages_delay_no_other_handshake(rig, forged, monkey
     assert names(rig.send(noisy, "sealed", sample(1))) == ["sample"]
 
 
-def test_the_lobby_keeps_each_devices_place_and_newest_message(monkeypatch):
-    monkeypatch.setattr(floods, "WAITING_BYTES", 4)
-    lobby = Lobby()
+def test_the_handshake_queue_keeps_each_devices_place_and_newest_message(monkeypatch):
+    monkeypatch.setattr(handshakes, "WAITING_BYTES", 4)
+    queue = HandshakeQueue()
     arrivals = [("a", b"11"), ("b", b"2"), ("a", b"3"), ("c", b"44"), ("d", b"5")]
-    assert [lobby.enter(*each) for each in arrivals] == [True, True, False, True, False]
-    assert [lobby.leave() for _ in range(3)] == [("a", b"3"), ("b", b"2"), ("c", b"44")]
-    assert not lobby
-    assert lobby.enter("d", bytes(4))
+    assert [queue.push(*each) for each in arrivals] == [True, True, False, True, False]
+    assert [queue.pop() for _ in range(3)] == [("a", b"3"), ("b", b"2"), ("c", b"44")]
+    assert not queue
+    assert queue.push("d", bytes(4))

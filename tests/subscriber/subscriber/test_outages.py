@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pqmqtt._subscriber.service import MAX_HELD_BYTES
+from pqmqtt._subscriber.inbox import MAX_HELD_BYTES
 from tests.subscriber.stores import locked
 from tests.support.device import sample, tlv
 from tests.support.subscriber import COMMAND, Subscriber, export

@@ -4,8 +4,9 @@ import sys
 from contextlib import closing
 
 from pqmqtt._mqtt.link import Broker
+from pqmqtt._subscriber.handshakes import HANDSHAKES_AT_ONCE
 from pqmqtt._subscriber.runner import Runner
-from pqmqtt._subscriber.service import HANDSHAKES_AT_ONCE, Service
+from pqmqtt._subscriber.service import Service
 from tests.support.device import sample
 from tests.support.wire import Wire
 

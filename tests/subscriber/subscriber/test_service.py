@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pqmqtt._errors import StoreUnavailable
 from pqmqtt._protocol.model import Mode
 from pqmqtt._site.folder import Site
-from pqmqtt._subscriber.service import MAX_HELD_MESSAGES
+from pqmqtt._subscriber.inbox import MAX_HELD_MESSAGES
 from tests.subscriber.rig import SECOND, START, Rig, flip, names
 from tests.subscriber.stores import execute, locked, query
 from tests.support.device import gap, health, number, plain, probe, sample, timing, tlv
