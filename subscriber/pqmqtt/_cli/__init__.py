@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import metadata
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from pqmqtt._cli import (
     backup,
@@ -32,6 +32,9 @@ from pqmqtt._cli import (
 from pqmqtt._errors import Error, UsageError
 from pqmqtt._store.address import redacted
 from pqmqtt._views.table import printable
+
+if TYPE_CHECKING:
+    from pqmqtt._lab.rigs import Launchers
 
 _COMMANDS = (
     init,
@@ -105,7 +108,8 @@ def fail(message: str, status: int = 1) -> int:
     return status
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, launchers: "Launchers | None" = None) -> int:
+    """`launchers` are for `measure`. Without `argv` this is the process's own command."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         if isinstance(sys.stdout.buffer, io.RawIOBase) and sys.stdout is sys.__stdout__:
             # With PYTHONUNBUFFERED, a signal cuts a blocked write short and the rest is dropped.
@@ -115,6 +119,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = _parser().parse_args(argv)
+        arguments.launchers, arguments.owns_process = launchers, argv is None
         arguments.run(arguments)
         sys.stdout.flush()
     except UsageError as error:

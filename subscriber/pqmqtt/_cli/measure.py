@@ -5,11 +5,13 @@ pqmqtt measure --output run --mode sealed,signed-sealed --qos 1 --payload 10,100
 """
 
 import os
+import signal
+import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from pqmqtt import _interrupts
 from pqmqtt._cli import options, sweeps
@@ -73,6 +75,23 @@ def _login(arguments: Namespace, site: Site) -> Broker:
     return replace(broker, user=logins.SUBSCRIBER, password=password)
 
 
+def _start_again_with_launchers(arguments: Namespace, target: str) -> NoReturn:
+    """Only a checkout can build a device, so its program takes the place of this process."""
+    checkout = Path(__file__).resolve().parents[3]
+    if not all((checkout / each).is_file() for each in ("tools/bench/launchers.py", "west.yml")):
+        raise Error(
+            f"this pqmqtt is installed without its source, so it cannot build the {target} device: "
+            "run `make measure` in a checkout, or measure a running one with --device"
+        )
+    if not arguments.owns_process:
+        raise RuntimeError("a caller of main() must give it launchers")
+    path = os.pathsep.join(filter(None, [str(checkout), os.environ.get("PYTHONPATH")]))
+    # -P keeps the current folder off the path, since it may have a `tools` of its own.
+    command = [sys.executable, "-P", "-m", "tools.bench.launchers", *sys.argv[1:]]
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    os.execve(sys.executable, command, os.environ | {"PYTHONPATH": path})
+
+
 def run(arguments: Namespace) -> None:
     given = sweeps.given(arguments)
     target = _settle_target(arguments, given)
@@ -90,6 +109,8 @@ def run(arguments: Namespace) -> None:
         return
 
     extras.require("scipy")
+    if target != "board" and arguments.launchers is None:
+        _start_again_with_launchers(arguments, target)
     from pqmqtt._lab import campaign
     from pqmqtt._lab.progress import Progress
 
@@ -101,7 +122,7 @@ def run(arguments: Namespace) -> None:
                 broker = _login(arguments, site)
                 campaign.run_remote(request, progress, site, arguments.device, broker)
             else:
-                campaign.run_local(request, progress)
+                campaign.run_local(request, progress, arguments.launchers)
     except KeyboardInterrupt:
         raise Error(
             f"interrupted: {arguments.output} keeps the finished cells, so run this again "

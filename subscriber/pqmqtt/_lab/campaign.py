@@ -169,9 +169,9 @@ def _describe(device: sweep.Device) -> str:
     )
 
 
-def run_local(request: Request, progress: Progress) -> None:
+def run_local(request: Request, progress: Progress, launchers: rigs.Launchers) -> None:
     """Builds and provisions a device for each combination that no command can reach."""
-    shop, terms = rigs.workshop(request.target), _terms(request, progress)
+    terms = _terms(request, progress)
     has_modem = bool(sweep.TARGETS[request.target].baud)
 
     def obstacle(cell: Cell) -> str | None:
@@ -183,7 +183,7 @@ def run_local(request: Request, progress: Progress) -> None:
 
     @contextmanager
     def connect(launch: rigs.Launcher, device: sweep.Device) -> Iterator[Driver]:
-        with rigs.local(terms, shop, launch, device) as driver:
+        with rigs.local(terms, launchers, launch, device) as driver:
             build = driver.greet()
             if build[:3] != (device.backend, device.signing, device.baud):
                 raise Refused(
@@ -193,14 +193,14 @@ def run_local(request: Request, progress: Progress) -> None:
             yield driver
 
     cells = sweep.plan(request.target, request.axes)
-    with _open_run(request, cells, shop.versions(request.target), None) as writer:
+    with _open_run(request, cells, launchers.versions(request.target), None) as writer:
         work = _Sweep(writer, progress)
         for device, numbers in sweep.by_device(work.cells, request.method.seed).items():
             if not (numbers := work.possible(numbers, obstacle)):
                 continue
             progress.say(f"Building and provisioning a device: {_describe(device)}")
             try:
-                launch = shop.build(request.target, device, request.method.seed)
+                launch = launchers.build(request.target, device, request.method.seed)
             except Error as error:
                 for number in numbers:
                     work.give_up(number, "impossible", error)

@@ -1,10 +1,8 @@
 """Sets up what a device's cells need: a subscriber, perhaps a proxy, and the device itself."""
 
 import dataclasses
-import importlib
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -30,8 +28,8 @@ NAME = "lab"
 Launcher = Callable[[bytes, Path], Sequence[str | Path]]
 
 
-class Workshop(Protocol):
-    """What only a checkout has. tools/measure.py is the one implementation."""
+class Launchers(Protocol):
+    """What only a checkout has. tools/bench/launchers.py is the one implementation."""
 
     def versions(self, target: str) -> Mapping[str, str]:
         """Raises Error if nothing can be built for the target."""
@@ -39,18 +37,6 @@ class Workshop(Protocol):
     def build(self, target: str, device: sweep.Device, seed: int) -> Launcher: ...
 
     def broker(self) -> AbstractContextManager[Broker]: ...
-
-
-def workshop(target: str) -> Workshop:
-    checkout = Path(__file__).resolve().parents[3]
-    if not all((checkout / each).is_file() for each in ("tools/measure.py", "west.yml")):
-        raise Error(
-            f"this pqmqtt is installed without its source, so it cannot build the {target} device: "
-            "run `make measure` in a checkout, or measure a running one with --device"
-        )
-    sys.path.insert(0, str(checkout))
-    found: Workshop = importlib.import_module("tools.measure").Workshop()
-    return found
 
 
 @dataclass(frozen=True)
@@ -156,12 +142,14 @@ def provision(site: Site, device: sweep.Device, broker: Broker) -> bytes:
 
 
 @contextmanager
-def local(terms: Terms, shop: Workshop, launch: Launcher, device: sweep.Device) -> Iterator[Driver]:
+def local(
+    terms: Terms, launchers: Launchers, launch: Launcher, device: sweep.Device
+) -> Iterator[Driver]:
     """A new site, broker and device, all on loopback and all gone afterwards."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pqmqtt-measure-")))
         site = Site.create(folder / "site")
-        broker = stack.enter_context(shop.broker())
+        broker = stack.enter_context(launchers.broker())
         proxy, proxied = _proxy(stack, broker, terms.method)
         theirs, ours = (proxied, broker) if terms.method.proxy == "device" else (broker, proxied)
         command = launch(provision(site, device, theirs), folder)

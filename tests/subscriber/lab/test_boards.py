@@ -4,6 +4,7 @@ import pytest
 
 from pqmqtt._cli import main
 from pqmqtt._lab import runs
+from tools.bench.launchers import Launchers
 
 SWEEP = "--mode signed-sealed --qos 1 --payload 500 --samples 4 --warm-up 0 --handshakes 1"
 
@@ -12,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("zephyr_base")
 
 def sweep(folder, options):
     words = [*SWEEP.split(), *options.split(), "--patience", "400"]
-    assert main(["measure", "--output", str(folder), *words]) == 0
+    assert main(["measure", "--output", str(folder), *words], Launchers()) == 0
     run = runs.read(folder)
     assert run.manifest.time_base == "emulated"
     assert {result.status for result in run.results} == {"done"}

@@ -16,6 +16,7 @@ from pqmqtt._lab.observer import Observer
 from pqmqtt._lab.proxy import HOST, Proxy
 from pqmqtt._site.folder import Site
 from tools import measure
+from tools.bench.launchers import Launchers
 from tools.support import hostbuild, paths
 from tools.support.mosquitto import Mosquitto
 
@@ -31,7 +32,7 @@ def flags(folder, text):
 
 
 def sweep(folder, text, status=0):
-    assert main(["measure", *flags(folder, text)]) == status
+    assert main(["measure", *flags(folder, text)], Launchers()) == status
     return runs.read(folder)
 
 
@@ -65,6 +66,15 @@ def test_make_measure_adds_the_page_and_replaces_a_finished_run(tmp_path, monkey
         assert measure.main() == 0
     assert [each.cell.mode for each in runs.read(tmp_path).results] == ["sealed"]
     assert "sealed" in (tmp_path / "report.html").read_text()
+
+
+def test_in_a_checkout_the_command_builds_its_own_device_from_any_folder(tmp_path):
+    (tmp_path / "tools").mkdir()
+    (tmp_path / "tools" / "__init__.py").write_text("raise SystemExit('the wrong tools')")
+    words = flags("run", "--mode plain --no-sustained")
+    subprocess.run([sys.executable, "-m", "pqmqtt", "measure", *words], cwd=tmp_path, check=True)
+    assert [each.status for each in runs.read(tmp_path / "run").results] == ["done"]
+    assert not (tmp_path / "run" / "report.html").exists()
 
 
 def test_the_proxys_delay_and_loss_are_found(tmp_path):
@@ -123,14 +133,14 @@ def test_an_interrupted_sweep_resumes(tmp_path, monkeypatch, capsys):
 
 
 def test_a_device_that_dies_costs_one_cell_which_the_next_run_retries(tmp_path, monkeypatch):
-    chosen, build = "--mode plain,sealed --no-sustained", measure.Workshop.build
+    chosen, build = "--mode plain,sealed --no-sustained", Launchers.build
     dead = [["sh", "-c", "echo no power; exit 3"]]
 
     def dies_once(*arguments):
         launch = build(*arguments)
         return lambda *where: dead.pop() if dead else launch(*where)
 
-    monkeypatch.setattr(measure.Workshop, "build", dies_once)
+    monkeypatch.setattr(Launchers, "build", dies_once)
     assert {(each.status, each.reason) for each in sweep(tmp_path, chosen, 1).results} == {
         ("failed", "the device ended with status 3 (no power)"),
         ("done", ""),

@@ -4,8 +4,7 @@ import importlib.util
 
 import pytest
 
-from pqmqtt._cli import main
-from pqmqtt._lab import rigs
+from pqmqtt._cli import main, measure
 
 SWEEP = """\
 version = 1
@@ -111,7 +110,7 @@ def test_without_the_extra_it_names_it(run, monkeypatch):
 
 
 def test_without_the_source_it_says_what_it_cannot_build(run, monkeypatch, tmp_path):
-    monkeypatch.setattr(rigs, "__file__", str(tmp_path / "lib/site-packages/pqmqtt/_lab/rigs.py"))
+    monkeypatch.setattr(measure, "__file__", str(tmp_path / "site-packages/pqmqtt/_cli/measure.py"))
     status, error = run("--target", "rpi_pico")
     assert status == 1
     assert "cannot build the rpi_pico device" in error
