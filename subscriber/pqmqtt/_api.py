@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,8 +15,8 @@ from pathlib import Path
 from pqmqtt._errors import Error
 from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import body
+from pqmqtt._protocol.kinds import Kinds
 from pqmqtt._protocol.model import Mode
-from pqmqtt._site.config import Kind
 from pqmqtt._site.folder import Site
 from pqmqtt._store import Selection
 from pqmqtt._store.address import Address
@@ -119,7 +119,7 @@ def _bound(when: datetime | None) -> int | None:
     return records.unix_us(when) if when else None
 
 
-def _sample(device: str, sample: body.Sample, signed: bool, kinds: Mapping[int, Kind]) -> Sample:
+def _sample(device: str, sample: body.Sample, signed: bool, kinds: Kinds) -> Sample:
     return Sample(
         device=device,
         boot=sample.boot,
@@ -131,7 +131,7 @@ def _sample(device: str, sample: body.Sample, signed: bool, kinds: Mapping[int, 
     )
 
 
-def _reading(number: body.Number, kinds: Mapping[int, Kind]) -> Reading:
+def _reading(number: body.Number, kinds: Kinds) -> Reading:
     kind = kinds.get(number.tag)
     return Reading(
         tag=number.tag,

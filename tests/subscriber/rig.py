@@ -1,8 +1,8 @@
 """The real service and store on a simulated clock, with no broker."""
 
 from pqmqtt._protocol.crypto import KEM_SETS, SIGNATURE_SETS, EncapsulationKey, VerifyingKey
+from pqmqtt._protocol.kinds import KINDS
 from pqmqtt._protocol.model import Enrolment, Mode
-from pqmqtt._site.config import KINDS
 from pqmqtt._subscriber.service import Service
 from pqmqtt._views import records
 from tests.support.device import Device, probe

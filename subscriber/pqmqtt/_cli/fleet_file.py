@@ -10,6 +10,7 @@ from pqmqtt._cli import options, settings
 from pqmqtt._errors import Error
 from pqmqtt._fleet import sheet
 from pqmqtt._protocol import crypto
+from pqmqtt._protocol.settings import SETTINGS
 
 _YES_NO = {"yes": True, "no": False, "true": True, "false": False, "1": True, "0": False}
 _EXACT = ("ssid", "wifi_password", "broker_user", "broker_password")
@@ -36,8 +37,7 @@ def _columns(folder: Path) -> dict[str, tuple[str, Callable[[str], object]]]:
         **dict.fromkeys(("hybrid", "device_keys", "open_wifi"), options.one_of(_YES_NO)),
     }
     return {name: (name, reader) for name, reader in readers.items()} | {
-        each.option.removeprefix("--").replace("-", "_"): (each.name, each.read)
-        for each in settings.OPTIONS
+        each.column: (each.name, settings.reader(each)) for each in SETTINGS.values()
     }
 
 

@@ -1,13 +1,12 @@
 """What `provision --replace` carries over from a device to the board that takes its name."""
 
 from argparse import Namespace
-from decimal import Decimal
 
-from pqmqtt._cli import options, settings
+from pqmqtt._cli import options
 from pqmqtt._fleet.provisioning import Order
-from pqmqtt._protocol import image
 from pqmqtt._protocol.commands import Operation, State
 from pqmqtt._protocol.model import Enrolment, Mode
+from pqmqtt._protocol.settings import SETTINGS
 from pqmqtt._store import Overview
 from pqmqtt._store.store import Store
 
@@ -21,7 +20,7 @@ def _known(store: Store, old: Overview) -> tuple[Mode | None, dict[str, int]]:
         if command.operation == Operation.SET and command.state is State.DONE:
             for name, _, value in (word.partition("=") for word in command.summary.split()[1:]):
                 # The network's settings come last, and may hold any text.
-                if name != "mode" and name not in image.SETTINGS:
+                if name != "mode" and name not in SETTINGS:
                     break
                 words[name] = value
     mode = options.MODES.get(words.pop("mode", ""))
@@ -45,14 +44,12 @@ def keep(store: Store, device: Namespace, *, node: bool) -> list[str]:
         if mode is not None and mode in (device.modes or ()) and mode != min(device.modes):
             device.mode = mode
             kept.append(f"--mode {mode.label}")
-    for option, name, *_ in settings.OPTIONS:
-        setting = image.SETTINGS[name]
+    for name, setting in SETTINGS.items():
         number = numbers.get(name, setting.default)
         usable = setting.least <= number <= setting.most
         if usable and number != setting.default and getattr(device, name) is None:
             setattr(device, name, number)
-            value = Decimal(number) / (1000 if name.endswith("_ms") else 1)
-            kept.append(f"{option} {'refuse' if name == 'refuse_when_full' else value}")
+            kept.append(f"{setting.option} {setting.as_typed(number)}")
     return kept
 
 

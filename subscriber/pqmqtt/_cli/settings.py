@@ -2,67 +2,39 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from typing import NamedTuple
 
 from pqmqtt._cli import options
-from pqmqtt._protocol import image
-
-# The option, the image's setting, and its help.
-_NUMBERS = [
-    ("--qos", "qos", "the QoS of frames with samples (default: 1)"),
-    ("--interval", "interval_ms", "time between samples (default: 1)"),
-    ("--batch", "batch", "send when this many samples wait (default: 1)"),
-    ("--batch-age", "batch_age_ms", "or when the oldest has waited this long (default: 10)"),
-    ("--batch-max", "batch_max", "most samples in a frame (default: all that fit)"),
-    ("--sign-later", "sign_later", "in sign-later, sign when this many wait (default: 50)"),
-    ("--sign-later-age", "sign_later_age_ms", "or when the oldest is this old (default: 60)"),
-    ("--timeout", "timeout_ms", "wait for an answer (default: 5)"),
-    ("--session-age", "session_age_s", "renew a session after this long (default: 3600)"),
-    ("--keepalive", "keepalive_s", "the MQTT keep-alive (default: 30)"),
-    ("--probe-interval", "probe_interval_s", "time between clock probes (default: 30)"),
-]
+from pqmqtt._protocol.settings import SETTINGS, Setting
 
 
-class Option(NamedTuple):
-    option: str
-    name: str
-    metavar: str
-    read: Callable[[str], int]
-    help: str
-
-
-def _number(option: str, name: str, text: str) -> Option:
-    setting = image.SETTINGS[name]
-    read = options.number(setting.least, setting.most, 1000 if name.endswith("_ms") else 1)
-    return Option(option, name, "SECONDS" if name.endswith(("_ms", "_s")) else "N", read, text)
-
-
-OPTIONS = [
-    *(_number(*each) for each in _NUMBERS),
-    Option(
-        "--when-full",
-        "refuse_when_full",
-        "POLICY",
-        options.one_of({"drop-oldest": 0, "refuse": 1}),
-        "a full outbox is to drop-oldest, or refuse readings (default: the first)",
-    ),
-]
+def reader(setting: Setting) -> Callable[[str], int]:
+    if setting.words:
+        return options.one_of({word: number for number, word in enumerate(setting.words)})
+    return options.number(setting.least, setting.most, setting.scale)
 
 
 def add_arguments(parser: ArgumentParser, *, defaults: bool) -> None:
-    def describe(text: str) -> str:
-        return text if defaults else text.partition(" (default")[0]
+    def describe(text: str, default: str) -> str:
+        return f"{text} (default: {default})" if defaults else text
 
     settings = parser.add_argument_group("how the device samples and sends")
     settings.add_argument(
         "--mode",
         type=options.one_of(options.MODES),
-        help=describe(f"{', '.join(options.MODES)} (default: the first that is allowed)"),
+        help=describe(", ".join(options.MODES), "the first that is allowed"),
     )
-    for option, name, metavar, read, text in OPTIONS:
-        settings.add_argument(option, dest=name, metavar=metavar, type=read, help=describe(text))
+    for each in SETTINGS.values():
+        settings.add_argument(
+            each.option,
+            dest=each.name,
+            metavar="POLICY" if each.words else "SECONDS" if each.is_duration else "N",
+            type=reader(each),
+            help=describe(each.help, each.usual or each.as_typed(each.default)),
+        )
 
 
 def given(arguments: Namespace) -> dict[str, int]:
+    """In order of their tags, which is that of a command's summary."""
     values = vars(arguments)
-    return {name: values[name] for name in image.SETTINGS if values[name] is not None}
+    by_tag = sorted(SETTINGS, key=lambda name: SETTINGS[name].tag)
+    return {name: values[name] for name in by_tag if values[name] is not None}

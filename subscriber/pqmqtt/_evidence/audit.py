@@ -12,8 +12,8 @@ from pqmqtt._errors import Error
 from pqmqtt._evidence import evidence_file
 from pqmqtt._protocol import body, frames, rotation
 from pqmqtt._protocol.crypto import SIGNATURE_SETS, VerifyingKey
+from pqmqtt._protocol.kinds import KINDS, Kind
 from pqmqtt._protocol.model import DEVICE_NAME, PeerError
-from pqmqtt._site.config import KINDS, Kind
 from pqmqtt._views.records import Record
 
 # What a line that was edited by hand can raise.

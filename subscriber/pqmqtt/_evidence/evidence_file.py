@@ -4,10 +4,11 @@ import base64
 from collections.abc import Generator
 
 from pqmqtt._protocol.body import USER_TAGS, Sample
+from pqmqtt._protocol.kinds import Kinds
 from pqmqtt._store import EVERYTHING, Selection, StoredKey
 from pqmqtt._store.store import Store
 from pqmqtt._views import records
-from pqmqtt._views.records import Kinds, Record
+from pqmqtt._views.records import Record
 
 FORMAT = "pqmqtt-evidence"
 VERSION = 1

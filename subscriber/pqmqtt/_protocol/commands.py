@@ -73,7 +73,7 @@ def change(
     network: Mapping[str, str | int | None] | None = None,
     **settings: int | None,
 ) -> Command:
-    """Names are those of image.SETTINGS, and of image.NETWORK. None restores a default."""
+    """Names are those of settings.SETTINGS, and of image.NETWORK. None restores a default."""
     values = {} if mode is None else {image.MODE: bytes([mode])}
     shown = [] if mode is None else [f"mode={mode.label}"]
     values |= image.setting_values(settings) | image.network_values(network or {})

@@ -17,7 +17,8 @@ from pqmqtt._protocol.crypto import (
     SigningKey,
     VerifyingKey,
 )
-from pqmqtt._protocol.model import DEFAULT_PREFIX, DEVICE_NAME, Mode, PeerError, modes_of
+from pqmqtt._protocol.model import DEFAULT_PREFIX, DEVICE_NAME, Mode, PeerError, mask_of, modes_of
+from pqmqtt._protocol.settings import SETTINGS
 
 VERSION = 1
 FLASH_OFFSET = 0xD0000
@@ -38,33 +39,6 @@ _UF2_START = (0x0A324655, 0x9E5D5157)
 _UF2_END = 0x0AB16F30
 _UF2_HAS_FAMILY = 0x2000
 _RP2040_FAMILY = 0xE48BFF56
-
-
-@dataclass(frozen=True)
-class Setting:
-    tag: int
-    size: int
-    least: int
-    most: int
-    default: int
-
-
-_U16, _U32 = 0xFFFF, 0xFFFF_FFFF
-SETTINGS = {
-    "qos": Setting(0x10, 1, 0, 2, 1),
-    "interval_ms": Setting(0x12, 4, 1, _U32, 1000),
-    "batch": Setting(0x13, 2, 1, _U16, 1),
-    "batch_age_ms": Setting(0x14, 4, 0, _U32, 10_000),
-    "batch_max": Setting(0x15, 2, 1, _U16, _U16),
-    "sign_later": Setting(0x16, 2, 1, _U16, 50),
-    "sign_later_age_ms": Setting(0x17, 4, 0, _U32, 60_000),
-    "timeout_ms": Setting(0x18, 4, 10, 600_000, 5000),
-    "session_age_s": Setting(0x19, 4, 1, 86_400, 3600),
-    "keepalive_s": Setting(0x1A, 2, 1, _U16, 30),
-    "refuse_when_full": Setting(0x1B, 1, 0, 1, 0),
-    "probe_interval_s": Setting(0x1C, 2, 1, _U16, 30),
-}
-DEFAULTS = {name: setting.default for name, setting in SETTINGS.items()}
 
 # The tag, what to call it, and its most bytes.
 NETWORK = {
@@ -157,7 +131,7 @@ def _values(device: Provision) -> dict[int, bytes]:
         0x0B: bytes([kem_set.code]) + kem_seed,
         SITE_KEM_KEY: device.site_kem_key.raw,
         SITE_KEY: key_value(site.parameters, device.site_key_id, site.raw) if site else b"",
-        0x0E: bytes([sum(1 << mode for mode in device.modes)]),
+        0x0E: bytes([mask_of(device.modes)]),
         MODE: bytes([device.mode]),
         0x11: bytes([device.hybrid]),
         0x1D: device.voucher,

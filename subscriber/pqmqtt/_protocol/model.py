@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -30,6 +30,11 @@ class Mode(enum.IntEnum):
     @property
     def needs_session(self) -> bool:
         return self not in (Mode.SIGNED, Mode.PLAIN)
+
+
+def mask_of(modes: Set[Mode]) -> int:
+    """As an image, a voucher and the store hold them: a bit for each mode."""
+    return sum(1 << mode for mode in modes)
 
 
 @functools.cache

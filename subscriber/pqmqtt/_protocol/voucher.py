@@ -5,7 +5,7 @@ import struct
 from typing import NamedTuple
 
 from pqmqtt._protocol import frames, rotation
-from pqmqtt._protocol.model import Enrolment, PeerError, Reason, malformed, modes_of
+from pqmqtt._protocol.model import Enrolment, PeerError, Reason, malformed, mask_of, modes_of
 from pqmqtt._protocol.rotation import NewKeys
 
 BYTES = 32
@@ -19,7 +19,7 @@ class Introduction(NamedTuple):
 
 
 def issue(secret: bytes, device: Enrolment, keys: NewKeys, now_us: int) -> bytes:
-    terms = _TERMS.pack(now_us, sum(1 << mode for mode in device.modes), device.hybrid)
+    terms = _TERMS.pack(now_us, mask_of(device.modes), device.hybrid)
     return _tagged(secret, device.name, keys, terms)
 
 

@@ -19,6 +19,7 @@ from pqmqtt._protocol.crypto import DecapsulationKey, SigningKey
 from pqmqtt._protocol.initiator import Attempt
 from pqmqtt._protocol.model import Clock, Mode, PeerError
 from pqmqtt._protocol.session import Session
+from pqmqtt._protocol.settings import DEFAULTS
 from pqmqtt._publisher.gauge import Flight, Gauge
 from pqmqtt._publisher.outbox import Entry, Outbox
 
@@ -62,7 +63,7 @@ class Device:
             raise Error("the image holds no keys: provision it without --device-keys")
         self.flushing = self.backlog_told = False
         self.sessions = self.delivered = 0
-        self.settings = image.DEFAULTS | provision.settings
+        self.settings = DEFAULTS | provision.settings
         self._provision, self._outbox, self._clock = provision, outbox, clock
         self._signing_key, self._kem_key = signing_key, kem_key
         self._timeout_us = self.settings["timeout_ms"] * 1000

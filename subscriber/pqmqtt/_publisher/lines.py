@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 from pqmqtt._errors import Error
 from pqmqtt._protocol import body
-from pqmqtt._site.config import KINDS
+from pqmqtt._protocol.kinds import KINDS
 
 LONGEST = 4095
 

@@ -7,16 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pqmqtt._protocol.body import Number
+from pqmqtt._protocol.kinds import KINDS, Kinds
 from pqmqtt._store.feed import Latest, Queued
 from pqmqtt._views import records
 
 VERSION = 1
-
-# Topics and unique ids are made of these, so a tag that gets a name later must not join them.
-# Each is also a device class of Home Assistant's that allows the kind's unit.
-_CLASSES = {0x10: "temperature", 0x11: "humidity", 0x12: "pressure", 0x13: "voltage"}
-# Left alone, Home Assistant shows volts and kilopascals too coarsely for a battery or the weather.
-_DECIMALS = {0x12: 2, 0x13: 2}
 
 
 class Message(NamedTuple):
@@ -37,7 +32,8 @@ def _derived(time_us: int | None) -> records.Record:
 
 def _slug(number: Number) -> str:
     """Never a name from site.toml, which may change, and may hold anything."""
-    return _CLASSES.get(number.tag) or f"0x{number.tag:02x}"
+    kind = KINDS.get(number.tag)
+    return kind.name if kind and kind.named_in_topics else f"0x{number.tag:02x}"
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class Messages:
 
     prefix: str
     discovery: str | None
-    kinds: records.Kinds
+    kinds: Kinds
 
     @property
     def birth_topic(self) -> str | None:
@@ -106,7 +102,7 @@ class Messages:
         device_id = f"{self._site_id}_{latest.device}"
         unique_id = f"{device_id}_{_slug(number)}_{number.channel}"
         name = kind.name if kind else f"Reading {_slug(number)}"
-        if number.tag in _CLASSES:
+        if number.tag in KINDS:
             name = name.capitalize()
         config = {
             "name": f"{name} {number.channel}" if number.channel else name,
@@ -116,11 +112,11 @@ class Messages:
             "value_template": "{{ value_json.value }}",
             "availability_topic": self.status_topic,
             "state_class": "measurement",
-            "device_class": _CLASSES.get(number.tag),
+            "device_class": kind and kind.device_class,
             "unit_of_measurement": kind and kind.unit,
-            "suggested_display_precision": _DECIMALS.get(number.tag),
+            "suggested_display_precision": kind and kind.decimals,
             "device": {"identifiers": [device_id], "name": latest.device},
             "origin": {"name": "pqmqtt"},
         }
-        payload = _json({key: value for key, value in config.items() if value})
+        payload = _json({key: value for key, value in config.items() if value not in (None, "")})
         return Message(f"{self.discovery}/sensor/{unique_id}/config", payload)

@@ -2,30 +2,17 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pqmqtt import _files
 from pqmqtt._errors import Error
 from pqmqtt._protocol.body import USER_TAGS
+from pqmqtt._protocol.kinds import KINDS, Kind, Kinds
 from pqmqtt._store.address import SQLITE, Address
 
 VERSION = 1
-
-
-class Kind(NamedTuple):
-    name: str
-    unit: str = ""
-
-
-KINDS = {
-    0x10: Kind("temperature", "°C"),
-    0x11: Kind("humidity", "%"),
-    0x12: Kind("pressure", "kPa"),
-    0x13: Kind("voltage", "V"),
-}
 
 PREFIX_RULE = "1 to 64 bytes, with no +, #, control character, leading $ or outer space or /"
 
@@ -56,7 +43,7 @@ database = "{database}"
 class Config:
     prefix: str
     client_id: str
-    kinds: Mapping[int, Kind]
+    kinds: Kinds
     site_id: str
     database: Address
 

@@ -9,7 +9,7 @@ from itertools import count, dropwhile, takewhile
 from pqmqtt._errors import Error
 from pqmqtt._protocol import bounds
 from pqmqtt._protocol.crypto import KEM_SETS, SIGNATURE_SETS, EncapsulationKey, VerifyingKey
-from pqmqtt._protocol.model import Enrolment, Mode, PeerError, SiteKeys, modes_of
+from pqmqtt._protocol.model import Enrolment, Mode, PeerError, SiteKeys, mask_of, modes_of
 from pqmqtt._protocol.rotation import Announcement
 from pqmqtt._store import Device, StoredKey
 from pqmqtt._store.commands import Commands
@@ -127,7 +127,7 @@ class Devices:
             """INSERT INTO devices (name, modes, hybrid, revision, enrolled_us)
             VALUES (?, ?, ?, 0, ?) ON CONFLICT (name) DO UPDATE
             SET modes = excluded.modes, hybrid = excluded.hybrid""",
-            (device.name, sum(1 << mode for mode in device.modes), int(device.hybrid), now_us),
+            (device.name, mask_of(device.modes), int(device.hybrid), now_us),
         )
         self._tables.touch(row := self._tables.id_of(device.name))
         old_keys = old.keys if old else {}

@@ -5,6 +5,7 @@ import sys
 
 from rich.console import Console
 
+from pqmqtt._protocol.kinds import Kinds
 from pqmqtt._subscriber.events import Event, Trouble
 from pqmqtt._views import records
 from pqmqtt._views.summary import Summary
@@ -12,7 +13,7 @@ from pqmqtt._views.table import printable, summary_table
 
 
 class JsonLines:
-    def __init__(self, kinds: records.Kinds, summary: Summary) -> None:
+    def __init__(self, kinds: Kinds, summary: Summary) -> None:
         self._kinds = kinds
         self._summary = summary
 

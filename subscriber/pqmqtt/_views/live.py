@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pqmqtt._protocol.body import Number, Opaque
+from pqmqtt._protocol.kinds import Kinds
 from pqmqtt._protocol.receiver import Confirmed, Rejected
 from pqmqtt._protocol.shares import SHARES
 from pqmqtt._store import Outcome
@@ -28,7 +29,7 @@ class LiveView:
     """Gaps, conflicts and outages are printed above it, so that they stay on the screen."""
 
     def __init__(
-        self, kinds: records.Kinds, summary: Summary, source: str, console: Console | None = None
+        self, kinds: Kinds, summary: Summary, source: str, console: Console | None = None
     ) -> None:
         self._kinds = kinds
         self._summary = summary

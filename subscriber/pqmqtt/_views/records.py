@@ -1,19 +1,18 @@
 """Events and stored rows as the JSON objects that docs/reference/command.md describes."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, assert_never
 
 from pqmqtt._protocol.body import FIRST_UNIX_TIME, UNKNOWN, Number, Opaque, Sample, Timing
+from pqmqtt._protocol.kinds import Kinds
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Confirmed, Rejected
-from pqmqtt._site.config import Kind
 from pqmqtt._store import QueuedCommand, StoredGap, StoredSample
 from pqmqtt._subscriber import events
 
 Record = dict[str, Any]
-Kinds = Mapping[int, Kind]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 CLONED = "two boards run its image: provision each of them anew"

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from pqmqtt._protocol.body import Gap, Number, Opaque
+from pqmqtt._protocol.kinds import Kinds
 from pqmqtt._store import StoredSample
-from pqmqtt._views.records import Kinds, Record, decimal, moment
+from pqmqtt._views.records import Record, decimal, moment
 
 _SAMPLE_COLUMNS = ("device", "boot", "count", "time_us", "time", "mode", "signed")
 _READING_COLUMNS = ("tag", "kind", "index", "value", "unit", "hex")
@@ -37,7 +38,7 @@ def _reading(each: Number | Opaque, kinds: Kinds) -> tuple[object, ...]:
     if isinstance(each, Opaque):
         # Without the 0x, 0012 would become 12 and 1e10 a large number.
         return each.tag, "", "", "", "", f"0x{each.value.hex()}"
-    name, unit = kinds.get(each.tag, ("", ""))
+    name, unit = (kind.name, kind.unit) if (kind := kinds.get(each.tag)) else ("", "")
     return each.tag, text(name), each.channel, decimal(each.millionths), text(unit), ""
 
 

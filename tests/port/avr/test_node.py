@@ -14,6 +14,7 @@ import pytest
 
 from pqmqtt._protocol import image
 from pqmqtt._protocol.model import Mode
+from pqmqtt._protocol.settings import DEFAULTS
 from tests.support.flash import samples_in
 from tests.support.subscriber import Site, pqmqtt
 from tests.support.wire import Wire
@@ -285,7 +286,7 @@ def test_the_defaults_suit_the_node_and_the_longest_image_fits(device):
     assert (device.mode, device.settings) == (Mode.SEALED, {"interval_ms": 600_000})
     texts = dict.fromkeys(("prefix", "wifi_password", "broker_user", "broker_password"), "x" * 64)
     texts |= {"name": "x" * 32, "ssid": "x" * 32, "host": "x" * 128}
-    longest = dataclasses.replace(device, **texts, settings=image.DEFAULTS)
+    longest = dataclasses.replace(device, **texts, settings=DEFAULTS)
     assert len(image.encode(longest)) <= image.AVR_LARGEST
 
 

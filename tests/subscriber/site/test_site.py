@@ -6,6 +6,7 @@ from cryptography.hazmat.primitives import serialization
 
 from pqmqtt import _files
 from pqmqtt._errors import Error
+from pqmqtt._protocol.kinds import KINDS, Kind
 from pqmqtt._protocol.model import Mode
 from pqmqtt._site import config
 from pqmqtt._site.folder import Site
@@ -96,7 +97,7 @@ def test_a_missing_site_key_is_named(cli, site, broker):
 )
 def test_the_configuration_as_people_save_it(tmp_path, data):
     (path := tmp_path / "site.toml").write_bytes(data)
-    kinds = config.KINDS | {0x40: ("door", ""), 0x41: ("co2", "µg")}
+    kinds = KINDS | {0x40: Kind("door"), 0x41: Kind("co2", "µg")}
     assert config.load(path) == config.Config("farm/north", "me", kinds, "me", Address())
 
 

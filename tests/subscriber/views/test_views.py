@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
-from pqmqtt._site.config import KINDS
+from pqmqtt._protocol.kinds import KINDS
 from pqmqtt._views import spreadsheet
 from pqmqtt._views.live import LiveView
 from pqmqtt._views.summary import Distribution, Summary

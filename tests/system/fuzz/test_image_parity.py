@@ -11,6 +11,7 @@ from pqmqtt._cli import main
 from pqmqtt._errors import Error
 from pqmqtt._protocol import crypto, image
 from pqmqtt._protocol.model import Mode
+from pqmqtt._protocol.settings import SETTINGS
 from pqmqtt._site.folder import Site
 from tests.support.device import read_image, tlv, tlvs
 from tests.system.fuzz import engine, oracle
@@ -81,7 +82,7 @@ def agree(c, device, changed, tag, value):
 
 
 def check_edges(c, device):
-    for name, setting in image.SETTINGS.items():
+    for name, setting in SETTINGS.items():
         top = 256**setting.size
         edges = {edge + step for edge in (0, setting.least, setting.most) for step in (-1, 0, 1)}
         for number in {edge % top for edge in edges}:
@@ -113,14 +114,14 @@ def test_any_text_or_number(c, device, record_property):
         return replace(device, **{name: text}), TEXT_TAGS[name], text.encode()
 
     def number_case(name, number):
-        setting = image.SETTINGS[name]
+        setting = SETTINGS[name]
         number %= 256**setting.size
         return replace(device, settings={name: number}), setting.tag, number.to_bytes(setting.size)
 
     # The site's configuration keeps wildcards out of the prefix, as the next test shows.
     texts = st.text(st.characters(codec="utf-8", exclude_characters="+#"), max_size=130)
     cases = st.builds(text_case, st.sampled_from(list(TEXT_TAGS)), texts) | st.builds(
-        number_case, st.sampled_from(list(image.SETTINGS)), st.integers(0, 2**32 - 1)
+        number_case, st.sampled_from(list(SETTINGS)), st.integers(0, 2**32 - 1)
     )
     examples = explore(cases, lambda case: agree(c, device, *case), engine.EXAMPLES)
     record_property("parity, image values: hypothesis examples", examples)

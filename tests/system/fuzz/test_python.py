@@ -15,9 +15,9 @@ from rich.console import Console
 
 from pqmqtt._cli import main
 from pqmqtt._protocol import body, frames, handshake, rotation
+from pqmqtt._protocol.kinds import KINDS
 from pqmqtt._protocol.model import PeerError
 from pqmqtt._protocol.receiver import Answered, Receiver, Rejected
-from pqmqtt._site.config import KINDS
 from pqmqtt._site.folder import Site
 from pqmqtt._views.live import LiveView
 from pqmqtt._views.summary import Summary

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from pqmqtt._protocol.image import DEFAULTS
+from pqmqtt._protocol.settings import DEFAULTS
 from pqmqtt._protocol.shares import SHARES
 from tools.bench.load.rates import BATCH
 from tools.bench.load.units import BATCHED, HANDSHAKE, PROBE, SINGLE, Units

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 from pqmqtt._mqtt.link import Broker, Link, Message, wait
-from pqmqtt._protocol import image
 from pqmqtt._protocol.crypto import EncapsulationKey
+from pqmqtt._protocol.settings import DEFAULTS
 from pqmqtt._publisher.device import PROBES, handshake_wait_us
 from tools.bench.load.devices import Device, Uplink
 from tools.support.paths import ToolError
 
-TIMEOUT_S = image.DEFAULTS["timeout_ms"] / 1000
+TIMEOUT_S = DEFAULTS["timeout_ms"] / 1000
 PATIENCE_S = 240
 
 _TICK_S = 0.002

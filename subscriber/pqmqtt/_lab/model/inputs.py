@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
 from pqmqtt._lab.comparison import Scheme
-from pqmqtt._protocol.image import DEFAULTS
+from pqmqtt._protocol.settings import DEFAULTS
 
 
 class About(NamedTuple):
