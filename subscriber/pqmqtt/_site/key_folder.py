@@ -16,6 +16,7 @@ from pqmqtt._protocol.crypto import (
 )
 from pqmqtt._protocol.model import LAST_KEY_ID
 from pqmqtt._site import keyfiles
+from pqmqtt._site.key_der import Parameters
 from pqmqtt._site.keyring import GENERATIONS_AHEAD, Keyring
 from pqmqtt._site.recovery import Recovery
 
@@ -27,7 +28,7 @@ def create(folder: Path) -> None:
 
 
 def load(folder: Path, names: list[str]) -> Keyring:
-    def seeds(parameters: keyfiles.Parameters) -> Iterator[tuple[int, bytes]]:
+    def seeds(parameters: Parameters) -> Iterator[tuple[int, bytes]]:
         for key_id, path in _key_files(folder, names, parameters):
             yield key_id, keyfiles.read_seed(path, parameters)
 
@@ -66,9 +67,7 @@ def old_files(folder: Path) -> list[Path]:
     return [path for each in keyfiles.SETS for _, path in _key_files(folder, names, each)[:-1]]
 
 
-def _key_files(
-    folder: Path, names: list[str], parameters: keyfiles.Parameters
-) -> list[tuple[int, Path]]:
+def _key_files(folder: Path, names: list[str], parameters: Parameters) -> list[tuple[int, Path]]:
     ours = (m for m in map(_KEY_FILE.fullmatch, names) if m and m[1] == parameters.name)
     if found := sorted((int(each[2]), folder / each[0]) for each in ours):
         return found

@@ -1,7 +1,6 @@
 """Key files: standard PEM out, and whatever people saved in.
 
-DER has one encoding for each key, so a header that is fixed for each parameter set is all the
-ASN.1 there is. That covers ML-KEM-512 too, which `cryptography` cannot load.
+`cryptography` reads only tidy PEM, and none of ML-KEM-512, so the armour is taken off here.
 """
 
 import base64
@@ -21,27 +20,16 @@ from pqmqtt._protocol.crypto import (
     SIGNING_SEED_BYTES,
     EncapsulationKey,
     KemSet,
-    SignatureSet,
     VerifyingKey,
 )
+from pqmqtt._site import key_der
+from pqmqtt._site.key_der import Parameters
 
-Parameters = SignatureSet | KemSet
 _Key = tuple[Parameters, bytes]
 
 SETS: list[Parameters] = [*SIGNATURE_SETS.values(), *KEM_SETS.values()]
 _BY_LENGTH = {each.public_bytes: each for each in SETS}
 _PRIVATE_LENGTHS = {SIGNING_SEED_BYTES, KEM_SEED_BYTES, *(each.private_bytes for each in SETS)}
-
-# NIST's arcs under 2.16.840.1.101.3.4.
-_OID_START = bytes.fromhex("60864801650304")
-_OID_ENDS = {
-    "ML-DSA-44": (3, 17),
-    "ML-DSA-65": (3, 18),
-    "ML-DSA-87": (3, 19),
-    "ML-KEM-512": (4, 1),
-    "ML-KEM-768": (4, 2),
-    "ML-KEM-1024": (4, 3),
-}
 
 # Word processors turn runs of hyphens into dashes.
 _DASHES = "[-\u2010-\u2015]+"
@@ -51,7 +39,6 @@ _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _HEX_NOISE = re.compile(r"0[xX]|\\x|[\s:,;{}\[\]\"'\u200b-]")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _LABELLED = re.compile(r"[:=]\s*[\"']?(?:0[xX])?([0-9a-fA-F]{1600,})")
-_PKCS8 = re.compile(rb"\x30(?:[\x00-\x7f]|\x81.|\x82..)\x02\x01[\x00\x01][\x30\x02\x04]", re.DOTALL)
 
 _PRIVATE = "holds a private key: give the public one (openssl pkey -in FILE -pubout)"
 _CUT = "holds a key that is cut or damaged: copy the whole key again"
@@ -61,37 +48,13 @@ class _Unreadable(Exception):
     """What a file holds and what to do, to follow the file's name."""
 
 
-def _der(tag: int, content: bytes) -> bytes:
-    size = len(content)
-    return bytes([tag]) + (bytes([size]) if size < 128 else b"\x82" + size.to_bytes(2)) + content
-
-
-def _oid(parameters: Parameters) -> bytes:
-    return _der(0x06, _OID_START + bytes(_OID_ENDS[parameters.name]))
-
-
-def _algorithm(parameters: Parameters) -> bytes:
-    return _der(0x30, _oid(parameters))
-
-
 def _refuse_parameter(der: bytes) -> None:
     """Some libraries put a NULL after every algorithm's identifier, as RSA's has."""
-    for each in SETS:
-        before, oid, after = der[:32].partition(_oid(each))
-        if oid and before[-2:-1] == b"\x30" and before[-1] > len(oid):
-            what = "a NULL parameter" if after.startswith(b"\x05\0") else "a parameter"
-            raise _Unreadable(
-                f"holds an {each.name} key whose algorithm has {what}, and must have none: "
-                "export the key again without it"
-            )
-
-
-def _spki(parameters: Parameters, raw: bytes) -> bytes:
-    return _der(0x30, _algorithm(parameters) + _der(0x03, b"\0" + raw))
-
-
-def _pkcs8(parameters: Parameters, seed: bytes) -> bytes:
-    return _der(0x30, _der(0x02, b"\0") + _algorithm(parameters) + _der(0x04, _der(0x80, seed)))
+    if (found := key_der.algorithm(der)) and found.extra:
+        raise _Unreadable(
+            f"holds an {found.parameters.name} key whose algorithm has {found.extra}, "
+            "and must have none: export the key again without it"
+        )
 
 
 def _pem(label: str, der: bytes) -> bytes:
@@ -104,11 +67,11 @@ def seed_bytes(parameters: Parameters) -> int:
 
 
 def public_pem(key: VerifyingKey | EncapsulationKey) -> bytes:
-    return _pem("PUBLIC KEY", _spki(key.parameters, key.raw))
+    return _pem("PUBLIC KEY", key_der.public(key.parameters, key.raw))
 
 
 def private_pem(parameters: Parameters, seed: bytes) -> bytes:
-    return _pem("PRIVATE KEY", _pkcs8(parameters, seed))
+    return _pem("PRIVATE KEY", key_der.private(parameters, seed))
 
 
 def read_seed(path: Path, parameters: Parameters) -> bytes:
@@ -121,12 +84,12 @@ def read_seed(path: Path, parameters: Parameters) -> bytes:
         raise Error(f"{path} {problem}") from None
     for _, der in blocks:
         seed = der[-seed_bytes(parameters) :]
-        if der == _pkcs8(parameters, seed) and len(seed) == seed_bytes(parameters):
+        if der == key_der.private(parameters, seed) and len(seed) == seed_bytes(parameters):
             return seed
     label, der = blocks[0]
     if "ENCRYPTED" in label:
         raise Error(f"{path} is encrypted: decrypt it (openssl pkey -in FILE)")
-    if _PKCS8.match(der) and _algorithm(parameters) in der:
+    if key_der.starts_as_private(der) and key_der.algorithm(der) == (parameters, None):
         raise Error(
             f"{path} is not in seed form, the only one that can be read: convert it (openssl pkey "
             f"-in FILE -provparam {parameters.name[:6].lower()}.output_formats=seed-only)"
@@ -219,14 +182,13 @@ def _unarmour(text: str) -> bytes:
 
 
 def _from_bytes(data: bytes) -> _Key:
-    if any(_oid(each) in data[:24] for each in SETS):
+    if key_der.starts_as_ours(data):
         return _from_der(data)
     if parameters := _BY_LENGTH.get(len(data)):
         return parameters, data
     if len(data) in _PRIVATE_LENGTHS:
         raise _Unreadable(f"has {len(data)} bytes, as a private key does: give the public one")
-    if data.startswith(b"\x30"):
-        _refuse_foreign(data)
+    _refuse_foreign(data)
     sizes = ", ".join(f"{each.name} {each.public_bytes}" for each in SETS)
     raise _Unreadable(
         f"holds {len(data)} bytes, so it is cut or is no public key ({sizes}): copy the key again"
@@ -234,16 +196,18 @@ def _from_bytes(data: bytes) -> _Key:
 
 
 def _from_der(der: bytes) -> _Key:
-    for parameters in SETS:
+    if found := key_der.algorithm(der):
+        parameters = found.parameters
+        # DER has one encoding for each key.
         raw = der[-parameters.public_bytes :]
-        if len(raw) == parameters.public_bytes and der == _spki(parameters, raw):
+        if der == key_der.public(parameters, raw):
             return parameters, raw
     _refuse_foreign(der)
     raise _Unreadable(_CUT)
 
 
 def _refuse_foreign(der: bytes) -> None:
-    if _PKCS8.match(der):
+    if key_der.starts_as_private(der):
         raise _Unreadable(_PRIVATE)
     _refuse_parameter(der)
     try:

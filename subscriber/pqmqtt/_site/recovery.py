@@ -15,6 +15,7 @@ from typing import Self
 from pqmqtt import _files
 from pqmqtt._errors import Error
 from pqmqtt._site import keyfiles
+from pqmqtt._site.key_der import Parameters
 
 FILE = "recovery.secret"
 
@@ -35,7 +36,7 @@ class Recovery:
     def fresh(cls, key_id: int = 0, restored_s: int = 0) -> Self:
         return cls(key_id, os.urandom(_SECRET_BYTES), os.urandom(_SECRET_BYTES), restored_s)
 
-    def next_seed(self, parameters: keyfiles.Parameters) -> bytes:
+    def next_seed(self, parameters: Parameters) -> bytes:
         """Of the key `key_id` + 1."""
         return self._derive(parameters.name, keyfiles.seed_bytes(parameters))
 
