@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from scipy import special
+from scipy import stats
 
 BLOCKS = 20
 _TAIL = 0.025
@@ -38,7 +38,7 @@ def mean(values: Iterable[float], n: int) -> Estimate:
     centre, variance, blocks = _block_error(values, n)
     if blocks < 2:
         return Estimate(centre)
-    half = float(special.stdtrit(blocks - 1, 1 - _TAIL)) * math.sqrt(variance)
+    half = float(stats.t.isf(_TAIL, blocks - 1)) * math.sqrt(variance)
     return Estimate(centre, centre - half, centre + half)
 
 
@@ -55,14 +55,7 @@ def rank(percent: int, n: int) -> int:
 
 def _fewest_below(share: float, n: int) -> int:
     """The largest k such that fewer than k of n lie below a quantile only in the lower tail."""
-    low, high = 0, n
-    while low < high:
-        middle = (low + high + 1) // 2
-        if special.bdtr(middle - 1, n, share) <= _TAIL:
-            low = middle
-        else:
-            high = middle - 1
-    return low
+    return int(stats.binom.ppf(_TAIL, n, share))
 
 
 def rank_interval(percent: int, n: int, effective: int) -> tuple[int | None, int | None]:
@@ -78,8 +71,11 @@ def samples_needed(percent: int) -> int:
 
 
 def proportion(share: float, n: int) -> Estimate:
-    """With Clopper and Pearson's interval for `n` trials."""
+    """With Clopper and Pearson's interval for `n` trials.
+
+    `n` may be an effective count, so the hits need not be whole, as scipy's binomtest wants them.
+    """
     hits = share * n
-    low = special.betaincinv(hits, n - hits + 1, _TAIL) if share > 0 else 0
-    high = special.betaincinv(hits + 1, n - hits, 1 - _TAIL) if share < 1 else 1
+    low = stats.beta.ppf(_TAIL, hits, n - hits + 1) if share > 0 else 0
+    high = stats.beta.isf(_TAIL, hits + 1, n - hits) if share < 1 else 1
     return Estimate(share, float(low), float(high))

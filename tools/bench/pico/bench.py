@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from scipy import stats
+
 from tools import firmware
 from tools.bench.pico import measure
 from tools.bench.pico.measure import Drain, Latency
@@ -52,7 +54,7 @@ def _mean(values: list[float] | list[int]) -> str:
 
 def _margin(values: list[float]) -> float:
     """Half the width of the mean's 95% confidence interval."""
-    return 1.96 * statistics.stdev(values) / math.sqrt(len(values))
+    return float(stats.norm.isf(0.025) * stats.sem(values))
 
 
 def latency_table(latencies: Latencies) -> str:

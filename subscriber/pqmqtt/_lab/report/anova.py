@@ -1,6 +1,7 @@
 """Whether the means of several groups differ, where a group may have no spread or one value.
 
-scipy's ready-made tests give NaN or a warning for those, so F is worked out here.
+F is worked out here, since scipy's f_oneway gives NaN for those, cannot start from a paper's means
+and deviations, and does not give Welch's degrees of freedom. Nor has scipy Holm's adjustment.
 """
 
 import itertools

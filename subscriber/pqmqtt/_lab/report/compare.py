@@ -4,7 +4,7 @@ Tests and intervals take the means of blocks as their observations. Taking every
 count each stall many times, and find differences that are not there.
 """
 
-import math
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -37,16 +37,13 @@ def effect(first: Series, second: Series) -> Effect:
     before, after = np.array(first.blocks), np.array(second.blocks)
     difference = Estimate(float(after.mean() - before.mean()))
     if min(len(before), len(after)) > 1 and (np.ptp(before) > 0 or np.ptp(after) > 0):
-        parts = [(each.var(ddof=1) / len(each), len(each)) for each in (before, after)]
-        variance = sum(part for part, _ in parts)
-        freedom = variance**2 / sum(part**2 / (n - 1) for part, n in parts)
-        half = float(stats.t.ppf(0.975, freedom)) * math.sqrt(variance)
-        difference = Estimate(difference.value, difference.value - half, difference.value + half)
-
-    ordered = np.sort(first.latencies)
-    slower = np.searchsorted(ordered, second.latencies, "left").sum()
-    faster = (len(ordered) - np.searchsorted(ordered, second.latencies, "right")).sum()
-    delta = float(slower - faster) / (len(ordered) * len(second.latencies))
+        # It warns of lost precision if one side has no spread, and is right all the same.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            low, high = stats.ttest_ind(after, before, equal_var=False).confidence_interval()
+        difference = Estimate(difference.value, float(low), float(high))
+    # Mann and Whitney's U counts the pairs in which the second is slower, and half of the ties.
+    slower = stats.mannwhitneyu(second.latencies, first.latencies, method="asymptotic").statistic
+    delta = 2 * float(slower) / (len(first.latencies) * len(second.latencies)) - 1
     return Effect(
         difference, float(after.mean() / before.mean()) if before.mean() > 0 else None, delta
     )
