@@ -77,8 +77,8 @@ class Device:
         self._clock_error: tuple[int, int] | None = None
         self._ahead: deque[Flight] = deque()
         self._sent_id = self._previewed_id = self._resume_at = 0
-        self._most = frames.MAX_UPLINK - _OVERHEAD - signing_key.parameters.signature_bytes
-        self._gauge = Gauge(self._most, self._timeout_us)
+        most = frames.MAX_UPLINK - _OVERHEAD - signing_key.parameters.signature_bytes
+        self._gauge = Gauge(most, self._timeout_us)
         self._complain = complain
         self._said: set[str] = set()
 
@@ -188,7 +188,7 @@ class Device:
                 "the frame of a single sample gets no receipt, though the subscriber answers: "
                 "raise the broker's limit on a message's size, or see why the subscriber rejects it"
             )
-        elif self._gauge.room < self._most:
+        elif self._gauge.room < self._gauge.most:
             self._say_once(
                 "large frames get no receipt, so smaller ones are sent: "
                 "check the broker's limit on a message's size"

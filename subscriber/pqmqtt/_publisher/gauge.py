@@ -26,7 +26,7 @@ class Gauge:
     """`room` is for a frame's samples. `stuck` is the size of a frame of one that keeps failing."""
 
     def __init__(self, most: int, timeout_us: int) -> None:
-        self.room = self._most = most
+        self.room = self.most = most
         self.stuck = 0
         self._calm_us = _TIMEOUTS_TO_GROW * timeout_us
         self._losses = self._grow_at = 0
@@ -43,4 +43,4 @@ class Gauge:
         self._losses = self.stuck = 0
         # A small frame says nothing of the limit, which therefore stays for the next backlog.
         if now >= self._grow_at and flight.size > self.room // 2:
-            self.room, self._grow_at = min(2 * self.room, self._most), now + self._calm_us
+            self.room, self._grow_at = min(2 * self.room, self.most), now + self._calm_us

@@ -1,4 +1,4 @@
-from tests.subscriber.store.test_record import on_a_small_disk
+from tests.support import small_disk
 from tests.support.device import sample
 
 
@@ -7,6 +7,6 @@ def test_a_site_on_a_read_only_file_system_is_backed_up_whole(cli, site, rig, tm
     rig.send(rig.connected(), "signed", sample(7))
     backup, restored = tmp_path / "site.zip", tmp_path / "restored"
     script = f"mount -o remount,ro $SITE/..; pq backup --site $SITE --output {backup}"
-    on_a_small_disk(site, tmp_path, script)
+    small_disk.run_script(site, tmp_path, script)
     cli("restore", backup, "--site", restored)
     assert '"count": 7' in cli("export", "--site", restored)

@@ -6,8 +6,6 @@ import json
 import random
 import re
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -17,6 +15,7 @@ from pqmqtt._site.folder import CONFIG, DATABASE, Site
 from pqmqtt._store import holes
 from tests.subscriber import freeze
 from tests.subscriber.rig import SECOND, START, names
+from tests.support import small_disk
 from tests.support.device import gap, number, probe, sample
 
 on_both = pytest.mark.usefixtures("database")
@@ -196,19 +195,6 @@ def test_a_stalled_reader_lets_the_log_be_emptied(site, rig):
         assert [len(list(stream)) for stream in streams] == [300, 299]
 
 
-def on_a_small_disk(site, tmp_path, script):
-    """Runs a script with a copy of the site in $SITE, on a file system of its own."""
-    (disk := tmp_path / "disk").mkdir()
-    mount = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
-    start = f"mount -t tmpfs -o size=16m none {disk}"
-    if subprocess.run([*mount, start], capture_output=True).returncode:
-        pytest.skip("this user cannot mount a file system in a namespace")
-    start += f"; SITE={disk}/site; cp -r {site} $SITE; pq() {{ {sys.executable} -m pqmqtt $@; }}"
-    done = subprocess.run([*mount, f"{start}; {script}"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_prune_works_on_a_full_disk(site, rig, tmp_path):
     device = rig.connected()
     rig.store.claim()
@@ -217,7 +203,7 @@ def test_prune_works_on_a_full_disk(site, rig, tmp_path):
         fill(rig, device, range(first, first + 700))
     rig.store.close()
     script = "cat /dev/zero > $SITE/../junk || true; pq prune --site $SITE --older-than 0s"
-    said = on_a_small_disk(site, tmp_path, f"{script}; wc -c < $SITE/pqmqtt.reserve")
+    said = small_disk.run_script(site, tmp_path, f"{script}; wc -c < $SITE/pqmqtt.reserve")
     assert re.fullmatch(r"Deleted 2,800 samples .*\n6\d{6}\n", said)
 
 
@@ -231,6 +217,6 @@ def test_a_site_on_a_read_only_file_system_is_read(site, rig, tmp_path, state):
         rig.store.close()
     script = """mount -o remount,ro $SITE/..; pq export --site $SITE | wc -l
         pq devices --site $SITE > /dev/null; ! pq revoke shed --site $SITE 2>&1"""
-    count, refusal = on_a_small_disk(site, tmp_path, script).splitlines()
+    count, refusal = small_disk.run_script(site, tmp_path, script).splitlines()
     assert count == "3"
     assert re.search("(?i)read-only", refusal)

@@ -1,7 +1,6 @@
 """The subscriber loses nothing when the broker, the store or its own process fails."""
 
 import resource
-import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 from pqmqtt._subscriber.inbox import MAX_HELD_BYTES
 from tests.subscriber.stores import locked
 from tests.support.device import sample, tlv
+from tests.support.small_disk import on_a_small_disk
 from tests.support.subscriber import COMMAND, Subscriber, export
 from tests.support.wire import Wire
 from tools.support.mosquitto import Mosquitto
@@ -94,20 +94,13 @@ def a_full_disk(site, process):
     filler.unlink()
 
 
-def on_a_small_disk(site):
-    """A command that runs pqmqtt on a copy of the site, in a 4 MB file system of its own."""
-    (disk := site.parent / "disk").mkdir()
-    script = 'mount -t tmpfs -o size=4m none "$0" && cp -r "$1"/. "$0" && shift && exec "$@"'
-    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, disk, site]
-    if subprocess.run([*wrapper, "true"], capture_output=True).returncode:
-        pytest.skip("this user may not mount a private tmpfs")
-    return disk, [*wrapper, *COMMAND]
-
-
 @pytest.mark.parametrize("fault", [a_lock, a_quota, a_full_disk])
 def test_a_failing_store_stops_receipts_and_recovers(site, broker, provision, fault):
     device = provision("a")
-    folder, command = on_a_small_disk(site) if fault is a_full_disk else (site, COMMAND)
+    folder, command = site, COMMAND
+    if fault is a_full_disk:
+        disk = site.parent / "disk"
+        folder, command = disk / "site", [*on_a_small_disk(site, disk, 4), *COMMAND]
     with Subscriber(folder, broker, command=command) as subscriber, Wire(broker) as wire:
         wire.shake_hands(device)
         with fault(site, subscriber.process) as cause:
