@@ -31,10 +31,12 @@ class State(enum.StrEnum):
     CLOSING = "closing"
 
 
-class Hears(enum.Enum):
-    NOTHING = enum.auto()
-    ITS_DEVICES = enum.auto()
-    EVERYTHING = enum.auto()
+class Subscription(enum.Enum):
+    """The topics that a session is subscribed to."""
+
+    NONE = enum.auto()
+    OWN_DEVICES = enum.auto()
+    WILDCARD = enum.auto()
 
 
 class Lease(NamedTuple):
@@ -68,20 +70,20 @@ class Roster(NamedTuple):
         hosts = (lease if lease.state is State.OPEN else self.leases[0] for lease in self.leases)
         return frozenset(share for share, host in enumerate(hosts) if host.holder == self.me)
 
-    def wishes(self) -> dict[int, Hears]:
-        """What each session that it holds should hear."""
+    def subscriptions(self) -> dict[int, Subscription]:
+        """The one that each session that it holds should have."""
         split = not self.alone and all(lease.state is State.OPEN for lease in self.leases[1:])
 
-        def wish(share: int) -> Hears:
+        def wanted(share: int) -> Subscription:
             if share == 0:
-                return Hears.ITS_DEVICES if split else Hears.EVERYTHING
+                return Subscription.OWN_DEVICES if split else Subscription.WILDCARD
             closing = self.leases[share].state is State.CLOSING
-            return Hears.NOTHING if closing else Hears.ITS_DEVICES
+            return Subscription.NONE if closing else Subscription.OWN_DEVICES
 
-        return {share: wish(share) for share in self.held}
+        return {share: wanted(share) for share in self.held}
 
-    def revised(self, granted: Mapping[int, Hears]) -> "Roster":
-        """Its next step. `granted` has the sessions whose last wish the broker has confirmed."""
+    def revised(self, granted: Mapping[int, Subscription]) -> "Roster":
+        """Its next step. `granted` has each session's last subscription, once that is confirmed."""
         leases = list(self.leases)
         free = [share for share, lease in enumerate(leases) if lease.holder is None]
         if self.alone:
@@ -95,17 +97,16 @@ class Roster(NamedTuple):
             leases[share] = Lease(None if state is State.UNUSED else self.me, state)
         return self._replace(leases=tuple(leases))
 
-    def _next_state(self, share: int, granted: Mapping[int, Hears]) -> State:
+    def _next_state(self, share: int, granted: Mapping[int, Subscription]) -> State:
         holder, state = self.leases[share]
         # What it was granted before it lost a lease says nothing about the session now.
-        hears = granted.get(share) if holder == self.me else None
+        subscription = granted.get(share) if holder == self.me else None
         if not self.alone:
-            if state is State.OPEN or (state is State.OPENING and hears is Hears.ITS_DEVICES):
-                return State.OPEN
-            return State.OPENING
-        if state is State.CLOSING and hears is Hears.NOTHING:
+            opened = state is State.OPENING and subscription is Subscription.OWN_DEVICES
+            return State.OPEN if opened or state is State.OPEN else State.OPENING
+        if state is State.CLOSING and subscription is Subscription.NONE:
             return State.UNUSED
-        covered = self.leases[0].holder == self.me and granted.get(0) is Hears.EVERYTHING
+        covered = self.leases[0].holder == self.me and granted.get(0) is Subscription.WILDCARD
         return State.CLOSING if covered else state
 
 

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 
 from pqmqtt._mqtt.link import LinkDown
-from pqmqtt._protocol.shares import Hears, Roster, share_of
+from pqmqtt._protocol.shares import Roster, Subscription, share_of
 from pqmqtt._store.store import Store
 from pqmqtt._subscriber.events import Shares
 from pqmqtt._subscriber.intake import Intake, Lane
@@ -16,7 +16,7 @@ LEASE_S = 10
 CUT_OFF_S = 30
 _PROBE_S = 5
 # A closing session that the broker keeps turning away is given up, with whatever is in it.
-_MOST_REBUFFS = 5
+_MOST_DISCONNECTIONS = 5
 
 
 class Cluster:
@@ -78,18 +78,18 @@ class Cluster:
         self._connected_at = time.monotonic()
         return False
 
-    def _granted(self) -> dict[int, Hears]:
-        return {n: lane.hears for n, lane in self._intake.lanes.items() if _is_settled(lane)}
+    def _granted(self) -> dict[int, Subscription]:
+        return {n: lane.subscription for n, lane in self._intake.lanes.items() if _is_settled(lane)}
 
     def _follow(self, roster: Roster) -> None:
-        wishes = roster.wishes()
+        wanted = roster.subscriptions()
         # With a new id it was taken for dead, and others may have used its sessions since.
-        self._intake.close(keep=wishes if self._roster and self._roster.me == roster.me else ())
-        for share, hears in wishes.items():
+        self._intake.close(keep=wanted if self._roster and self._roster.me == roster.me else ())
+        for share, subscription in wanted.items():
             if lane := self._intake.lanes.get(share):
-                lane.listen(hears)
+                lane.listen(subscription)
             else:
-                self._intake.open(share, hears, self._names[share])
+                self._intake.open(share, subscription, self._names[share])
         self._roster, self.served = roster, roster.served
 
     def _learn_names(self) -> None:
@@ -111,6 +111,6 @@ class Cluster:
 
 
 def _is_settled(lane: Lane) -> bool:
-    if lane.hears is not Hears.NOTHING:
+    if lane.subscription is not Subscription.NONE:
         return lane.subscribed
-    return lane.is_drained(2 * RENEW_S) or lane.rebuffs >= _MOST_REBUFFS
+    return lane.is_drained(2 * RENEW_S) or lane.disconnections >= _MOST_DISCONNECTIONS

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pqmqtt._mqtt.backoff import Backoff
 from pqmqtt._mqtt.link import Broker, Link, LinkDown, Message, wait
-from pqmqtt._protocol.shares import Hears
+from pqmqtt._protocol.shares import Subscription
 from pqmqtt._site import logins
 
 _SUBSCRIBE_TIMEOUT_S = 20
@@ -16,16 +16,21 @@ class Lane:
     """One share's session, over any number of connections."""
 
     def __init__(
-        self, broker: Broker, client_id: str, wildcard: str, hears: Hears, names: Iterable[str]
+        self,
+        broker: Broker,
+        client_id: str,
+        wildcard: str,
+        subscription: Subscription,
+        names: Iterable[str],
     ) -> None:
         self._broker = broker
         self._client_id = client_id
         self._wildcard = wildcard
-        self.hears = hears
+        self.subscription = subscription
         self._names = list(names)
         self.link: Link | None = None
         self.heard_at = self.quiet_at = time.monotonic()
-        self.rebuffs = 0
+        self.disconnections = 0
         self._unacknowledged: list[tuple[int, int]] = []
         self._left_unread = False
         self._subscribe_by = 0.0
@@ -44,14 +49,14 @@ class Lane:
         idle = self.subscribed and not (self._unacknowledged or self._left_unread)
         return idle and self.quiet_at - self.heard_at >= quiet_s
 
-    def listen(self, hears: Hears) -> None:
-        if hears is not self.hears:
-            self.hears, self.rebuffs = hears, 0
+    def listen(self, subscription: Subscription) -> None:
+        if subscription is not self.subscription:
+            self.subscription, self.disconnections = subscription, 0
             self._ask(self._names)
 
     def add(self, names: Sequence[str]) -> None:
         self._names += names
-        if self.hears is Hears.ITS_DEVICES:
+        if self.subscription is Subscription.OWN_DEVICES:
             self._ask(names)
 
     def connect(self) -> None:
@@ -64,10 +69,10 @@ class Lane:
             return
         start, _, end = self._wildcard.rpartition("+")
         filters = {
-            Hears.EVERYTHING: [self._wildcard],
-            Hears.ITS_DEVICES: [f"{start}{name}{end}" for name in names],
+            Subscription.WILDCARD: [self._wildcard],
+            Subscription.OWN_DEVICES: [f"{start}{name}{end}" for name in names],
         }
-        self.link.subscribe(filters.pop(self.hears, ()))
+        self.link.subscribe(filters.pop(self.subscription, ()))
         self.link.unsubscribe(each for unwanted in filters.values() for each in unwanted)
         self._subscribe_by = time.monotonic() + _SUBSCRIBE_TIMEOUT_S
 
@@ -103,7 +108,7 @@ class Lane:
             self.close()
 
     def lost(self) -> None:
-        self.rebuffs += self.link is not None
+        self.disconnections += self.link is not None
         if self.subscribed:
             self.backoff.up()
         self.close()
@@ -134,12 +139,12 @@ class Intake:
     def clashing(self) -> bool:
         return any(lane.backoff.clashing for lane in self.lanes.values())
 
-    def open(self, share: int, hears: Hears, names: Iterable[str] = ()) -> None:
+    def open(self, share: int, subscription: Subscription, names: Iterable[str] = ()) -> None:
         broker, client_id = self.broker, self._client_id
         if share:
             user = broker.user and logins.of_share(broker.user, share)
             broker, client_id = dataclasses.replace(broker, user=user), f"{client_id}-{share}"
-        self.lanes[share] = Lane(broker, client_id, self._wildcard, hears, names)
+        self.lanes[share] = Lane(broker, client_id, self._wildcard, subscription, names)
 
     def close(self, keep: Iterable[int] = ()) -> None:
         for share in self.lanes.keys() - keep:

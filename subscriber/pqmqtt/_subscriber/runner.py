@@ -13,7 +13,7 @@ from pqmqtt._errors import StoreUnavailable
 from pqmqtt._mqtt.backoff import clash
 from pqmqtt._mqtt.link import Broker, LinkDown
 from pqmqtt._protocol.crypto import KEM_SETS
-from pqmqtt._protocol.shares import Hears, share_of
+from pqmqtt._protocol.shares import Subscription, share_of
 from pqmqtt._site import logins
 from pqmqtt._site.folder import Site
 from pqmqtt._store.store import Store
@@ -47,7 +47,7 @@ class Runner:
     def run(self, stopping: Callable[[], bool]) -> Generator[Output, None, None]:
         """Yields several times a second. Raises LinkDown only if it never got to subscribe."""
         if self._cluster is None:
-            self._intake.open(0, Hears.EVERYTHING)
+            self._intake.open(0, Subscription.WILDCARD)
         try:
             while not stopping():
                 self._share_out()

@@ -5,25 +5,25 @@ from collections import Counter
 
 import pytest
 
-from pqmqtt._protocol.shares import SHARES, Hears, Lease, Roster, State, share_of
+from pqmqtt._protocol.shares import SHARES, Lease, Roster, State, Subscription, share_of
 
 
 class Model:
     def __init__(self):
         self.leases = (Lease(),) * SHARES
-        self.sessions = [Hears.EVERYTHING] + [Hears.NOTHING] * (SHARES - 1)
-        self.wishes, self.granted = {}, {}
+        self.sessions = [Subscription.WILDCARD] + [Subscription.NONE] * (SHARES - 1)
+        self.subscriptions, self.granted = {}, {}
         self.last_id = 0
 
     def roster(self, member):
-        return Roster(member, tuple(self.wishes), self.leases)
+        return Roster(member, tuple(self.subscriptions), self.leases)
 
     def join(self):
         self.last_id += 1
-        self.wishes[self.last_id], self.granted[self.last_id] = {}, {}
+        self.subscriptions[self.last_id], self.granted[self.last_id] = {}, {}
 
     def kill(self, member):
-        del self.wishes[member], self.granted[member]
+        del self.subscriptions[member], self.granted[member]
         self.leases = tuple(
             Lease(None, lease.state) if lease.holder == member else lease for lease in self.leases
         )
@@ -32,29 +32,29 @@ class Model:
         roster = self.roster(member).revised(self.granted[member])
         for before, after in zip(self.leases, roster.leases, strict=True):
             assert before == after or before.holder in (None, member), "it took another's lease"
-        self.leases, wishes = roster.leases, roster.wishes()
-        self.wishes[member] = wishes
-        self.granted[member] = dict(self.granted[member].items() & wishes.items())
+        self.leases, subscriptions = roster.leases, roster.subscriptions()
+        self.subscriptions[member] = subscriptions
+        self.granted[member] = dict(self.granted[member].items() & subscriptions.items())
 
     def grant(self, member, share):
-        self.sessions[share] = self.granted[member][share] = self.wishes[member][share]
+        self.sessions[share] = self.granted[member][share] = self.subscriptions[member][share]
 
     def settle(self):
         for _ in range(5):
-            for member in self.wishes:
+            for member in self.subscriptions:
                 self.renew(member)
-                for share in self.wishes[member]:
+                for share in self.subscriptions[member]:
                     self.grant(member, share)
 
     def unheard(self):
-        if self.sessions[0] is Hears.EVERYTHING:
+        if self.sessions[0] is Subscription.WILDCARD:
             return []
-        return [share for share, hears in enumerate(self.sessions) if hears is Hears.NOTHING]
+        return [share for share, each in enumerate(self.sessions) if each is Subscription.NONE]
 
 
 def wander(model, chance, steps):
     for _ in range(steps):
-        roll, members = chance.random(), list(model.wishes)
+        roll, members = chance.random(), list(model.subscriptions)
         if not members or roll < 0.01:
             model.join()
         elif roll < 0.01 * len(members) + 0.005:
@@ -63,7 +63,7 @@ def wander(model, chance, steps):
             model.renew(chance.choice(members))
         else:
             member = chance.choice(members)
-            for share in model.wishes[member]:
+            for share in model.subscriptions[member]:
                 if chance.random() < 0.5:
                     model.grant(member, share)
         assert model.unheard() == []
@@ -75,14 +75,16 @@ def test_every_device_is_heard_whoever_comes_and_goes(seed):
     for _ in range(10):
         wander(model, chance, 300)
         model.settle()
-        served = [model.roster(member).served for member in model.wishes]
+        served = [model.roster(member).served for member in model.subscriptions]
         assert sorted(share for each in served for share in each) in ([], list(range(SHARES)))
 
 
 def test_the_model_notices_a_session_that_closes_too_early(monkeypatch):
     revised = Roster.revised
     monkeypatch.setattr(
-        Roster, "revised", lambda self, granted: revised(self, {**granted, 0: Hears.EVERYTHING})
+        Roster,
+        "revised",
+        lambda self, granted: revised(self, {**granted, 0: Subscription.WILDCARD}),
     )
     with pytest.raises(AssertionError):
         wander(Model(), random.Random(0), 30_000)
@@ -94,10 +96,10 @@ def test_shares_end_up_even_and_nothing_is_heard_twice(members):
     for _ in range(members):
         model.join()
         model.settle()
-    sizes = [len(model.roster(member).served) for member in model.wishes]
+    sizes = [len(model.roster(member).served) for member in model.subscriptions]
     assert sum(sizes) == SHARES
     assert max(sizes) - min(sizes) <= 1
-    assert model.sessions == [Hears.ITS_DEVICES] * SHARES
+    assert model.sessions == [Subscription.OWN_DEVICES] * SHARES
 
 
 def test_the_last_one_left_goes_back_to_one_session():
@@ -109,7 +111,7 @@ def test_the_last_one_left_goes_back_to_one_session():
     model.kill(3)
     model.settle()
     assert model.leases == (Lease(2, State.OPEN),) + (Lease(),) * (SHARES - 1)
-    assert model.sessions == [Hears.EVERYTHING] + [Hears.NOTHING] * (SHARES - 1)
+    assert model.sessions == [Subscription.WILDCARD] + [Subscription.NONE] * (SHARES - 1)
 
 
 def test_a_survivor_keeps_the_shares_that_it_had():
@@ -117,10 +119,10 @@ def test_a_survivor_keeps_the_shares_that_it_had():
     for _ in range(4):
         model.join()
     model.settle()
-    before = {member: model.roster(member).served for member in model.wishes}
+    before = {member: model.roster(member).served for member in model.subscriptions}
     model.kill(2)
     model.settle()
-    assert all(before[member] < model.roster(member).served for member in model.wishes)
+    assert all(before[member] < model.roster(member).served for member in model.subscriptions)
 
 
 def test_names_keep_their_shares_and_spread_evenly():
