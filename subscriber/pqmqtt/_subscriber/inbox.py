@@ -42,7 +42,7 @@ class Inbox:
         shared: bool,
     ) -> None:
         self._devices = devices
-        self._directory = directory
+        self._directory, self._known = directory, directory.known
         self._receiver = receiver
         self._keys = keys
         self._clock = clock
@@ -128,7 +128,7 @@ class Inbox:
         self._unverified.clear()
 
     def _accept(self, frame: Accepted) -> None:
-        if device := self._directory.known.get(frame.device):
+        if device := self._known.get(frame.device):
             device.highest_boot = max(device.highest_boot, frame.highest_boot)
 
     def _introduce(

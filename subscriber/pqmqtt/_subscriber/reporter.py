@@ -21,7 +21,7 @@ class Reporter:
         self, devices: Devices, directory: Directory, receiver: Receiver, *, emulated: bool
     ) -> None:
         self._devices = devices
-        self._directory = directory
+        self._directory, self._known = directory, directory.known
         self._receiver = receiver
         self._emulated = emulated
         self._log = RejectionLog()
@@ -30,7 +30,7 @@ class Reporter:
         self, output: Output, frame: Accepted, committed: Committed, qos: int, commit_us: int
     ) -> None:
         name, content, samples = frame.device, frame.body, frame.body.samples
-        device = self._directory.known.get(name)
+        device = self._known.get(name)
         if device and content.probe:
             device.probe, device.probed_us = content.probe, frame.received_us
             self._watch(output, device, frame, content.probe)

@@ -53,7 +53,7 @@ class Service:
         shared: bool = False,
     ) -> None:
         self._store = store
-        self._prefix = prefix
+        self._start = f"{prefix}/"
         self._clock = clock or SystemClock()
         keyless = Keyring({})
         self._keys = KeyWatch(site_keys if callable(site_keys) else lambda: keyless)
@@ -76,7 +76,7 @@ class Service:
 
     @property
     def topic_filter(self) -> str:
-        return f"{self._prefix}/+/up"
+        return f"{self._start}+/up"
 
     @property
     def full(self) -> bool:
@@ -94,8 +94,8 @@ class Service:
         if not self._refreshed:
             self.refresh()
             self._refreshed = True
-        name = topic.removeprefix(f"{self._prefix}/").removesuffix("/up")
-        if topic == f"{self._prefix}/{name}/up":
+        name = topic.removeprefix(self._start).removesuffix("/up")
+        if topic == f"{self._start}{name}/up":
             self._inbox.add(name, payload, qos)
         else:
             self._inbox.add_stray(name, payload, qos)
@@ -155,7 +155,7 @@ class Service:
         output.events += map(events.CommandChanged, done.finished)
 
     def _downlink(self, name: str, frame: bytes) -> Downlink:
-        return Downlink(f"{self._prefix}/{name}/down", frame)
+        return Downlink(f"{self._start}{name}/down", frame)
 
     def _manage(self, output: Output, frame: Accepted, committed: Committed) -> None:
         """Hands a status to the commander, and answers an announcement of new keys."""
