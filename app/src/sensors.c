@@ -9,17 +9,28 @@
 
 LOG_MODULE_DECLARE(app, CONFIG_APP_LOG_LEVEL);
 
-/* The sensor API's units are the protocol's. */
-#define KIND_DIE_TEMP     PQMQTT_TEMPERATURE, "temperature", "C"
-#define KIND_AMBIENT_TEMP KIND_DIE_TEMP
-#define KIND_HUMIDITY     PQMQTT_HUMIDITY, "humidity", "%"
-#define KIND_PRESS        PQMQTT_PRESSURE, "pressure", "kPa"
-#define KIND_VOLTAGE      PQMQTT_VOLTAGE, "voltage", "V"
+#define NAME_KIND(id, tag, name, unit)                                                             \
+	static __unused const char name_of_##id[] = name;                                          \
+	static __unused const char unit_of_##id[] = unit;
+
+PQMQTT_KINDS(NAME_KIND)
+
+/*
+ * The channel SENSOR_CHAN_<ID> gives the kind <ID>, so a built-in kind has the sensor API's unit.
+ * These channels give a kind of another name.
+ */
+#define ALIAS_DIE_TEMP     DIE_TEMP, TEMPERATURE
+#define ALIAS_AMBIENT_TEMP AMBIENT_TEMP, TEMPERATURE
+#define ALIAS_PRESS        PRESS, PRESSURE
+
+#define BUILT_IN(id)   UTIL_CAT(PQMQTT_, id), UTIL_CAT(name_of_, id), UTIL_CAT(unit_of_, id)
+#define SECOND(...)    GET_ARG_N(2, __VA_ARGS__)
+#define ID_OF(channel) SECOND(UTIL_CAT(ALIAS_, channel), channel)
 
 #define KIND(node)                                                                                 \
 	COND_CODE_1(DT_NODE_HAS_PROP(node, kind),                                                  \
 		    (DT_PROP(node, kind), DT_PROP(node, channel), ""),                             \
-		    (UTIL_CAT(KIND_, DT_STRING_UPPER_TOKEN(node, channel))))
+		    (BUILT_IN(ID_OF(DT_STRING_UPPER_TOKEN(node, channel)))))
 
 #define NUMBER_OF(node)       (GET_ARG_N(1, KIND(node)) * 256 + DT_PROP(node, index))
 #define MATCHES(node, number) (NUMBER_OF(node) == (number))

@@ -16,8 +16,9 @@ child-binding:
       type: string
       required: true
       description: |
-        A SENSOR_CHAN_ name of one value, in lower case and with hyphens. Any but die-temp,
-        ambient-temp, humidity, press and voltage also needs a kind.
+        A SENSOR_CHAN_ name of one value, in lower case and with hyphens. It also needs a kind,
+        unless it is die-temp, ambient-temp, press or named as a built-in kind is, such as humidity
+        or voltage (pqmqtt/readings.h).
 
     kind:
       type: int

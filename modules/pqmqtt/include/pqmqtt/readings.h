@@ -10,13 +10,23 @@
 #include <pqcrypto/common.h>
 #include <pqmqtt/tiny.h>
 
-/** What a number measures. Values are in millionths of the unit. */
+/**
+ * The built-in kinds, as X(ID, tag, name, unit in ASCII). Each is PQMQTT_<ID> below. Tags up to
+ * 0x3F are free for more (docs/reference/protocol.md).
+ */
+#define PQMQTT_KINDS(X)                                                                            \
+	X(TEMPERATURE, 0x10, "temperature", "C")                                                   \
+	X(HUMIDITY, 0x11, "humidity", "%")                                                         \
+	X(PRESSURE, 0x12, "pressure", "kPa")                                                       \
+	X(VOLTAGE, 0x13, "voltage", "V")
+
+/** What a number measures, such as PQMQTT_TEMPERATURE. Values are in millionths of the unit. */
 enum pqmqtt_kind {
-	PQMQTT_TEMPERATURE = 0x10, /**< °C */
-	PQMQTT_HUMIDITY = 0x11,    /**< % */
-	PQMQTT_PRESSURE = 0x12,    /**< kPa */
-	PQMQTT_VOLTAGE = 0x13,     /**< V */
-	PQMQTT_USER_FIRST = 0x40,  /**< From here to the last, named in site.toml. */
+#define PQMQTT_KIND(id, tag, name, unit) PQMQTT_##id = (tag),
+	PQMQTT_KINDS(PQMQTT_KIND)
+#undef PQMQTT_KIND
+	/** From here to the last, named in site.toml. */
+	PQMQTT_USER_FIRST = 0x40,
 	PQMQTT_USER_LAST = 0x5F,
 };
 

@@ -81,14 +81,33 @@ static int parse_byte(const char *text)
 										   : -1;
 }
 
+#define KIND_ROW(id, tag, name, unit)     {name, tag},
+#define KIND_IN_LIST(id, tag, name, unit) ", " name
+
+static const struct {
+	const char *name;
+	uint8_t tag;
+} kinds[] = {PQMQTT_KINDS(KIND_ROW)};
+
+static const char *unknown_name(void)
+{
+	static const char list[] = PQMQTT_KINDS(KIND_IN_LIST);
+	static char text[sizeof(list) + 128];
+
+	snprintf(text, sizeof(text),
+		 "a name is not known: write %s or 0x40 to 0x5f, perhaps with an index from .0 to "
+		 ".255; or opaque",
+		 list + strlen(", "));
+	return text;
+}
+
 static int parse_kind(const char *name)
 {
-	static const char *const names[] = {"temperature", "humidity", "pressure", "voltage"};
 	const int tag = parse_byte(name);
 
-	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
-		if (strcasecmp(name, names[i]) == 0) {
-			return PQMQTT_TEMPERATURE + (int)i;
+	for (size_t i = 0; i < sizeof(kinds) / sizeof(kinds[0]); i++) {
+		if (strcasecmp(name, kinds[i].name) == 0) {
+			return kinds[i].tag;
 		}
 	}
 	return tag >= PQMQTT_USER_FIRST && tag <= PQMQTT_USER_LAST ? tag : -1;
@@ -128,8 +147,7 @@ static const char *add_reading(char *word, struct pqmqtt_readings *readings,
 		return add_opaque(value, readings);
 	}
 	if (kind < 0 || index < 0) {
-		return "a name is not known: write temperature, humidity, pressure, voltage or "
-		       "0x40 to 0x5f, perhaps with an index from .0 to .255; or opaque";
+		return unknown_name();
 	}
 
 	int ret = parse_millionths(value, &millionths);
