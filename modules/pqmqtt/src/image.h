@@ -5,6 +5,8 @@
 #ifndef PQMQTT_SRC_IMAGE_H_
 #define PQMQTT_SRC_IMAGE_H_
 
+#include <stdint.h>
+
 #define IMAGE_MAGIC   "PQMP"
 #define IMAGE_VERSION 1
 /* The magic, the version and the length; and the CRC. */
@@ -13,9 +15,7 @@
 
 enum image_tag {
 	IMAGE_NAME = 0x01,
-	IMAGE_FIRST_NETWORK = 0x03,
 	IMAGE_BROKER_HOST = 0x05,
-	IMAGE_LAST_NETWORK = 0x08,
 	IMAGE_SEED = 0x09,
 	IMAGE_MLDSA_KEY = 0x0A,
 	IMAGE_MLKEM_KEY = 0x0B,
@@ -24,11 +24,21 @@ enum image_tag {
 	IMAGE_MODES = 0x0E,
 	IMAGE_MODE = 0x0F,
 	IMAGE_HYBRID = 0x11,
-	IMAGE_LAST_SETTING = 0x1C,
 	IMAGE_VOUCHER = 0x1D,
 	/* Only in a device's own copy: the two seeds of keys that await their receipt. */
 	IMAGE_NEXT_KEYS = 0xF0,
 };
+
+/* What the command `set` may do with a field. */
+enum image_access {
+	/* Nothing. So it is with every tag that the table of fields lacks. */
+	ACCESS_FIXED,
+	ACCESS_SETTING,
+	/* Change it on trial, since a wrong value cuts the device off. */
+	ACCESS_NETWORK,
+};
+
+enum image_access pqmqtt_image_access(uint8_t tag);
 
 /* alg(1) | key_id(2), before a signing key */
 #define KEY_HEADER 3U

@@ -16,73 +16,75 @@
 /* A member that holds text if `max` is 0, and else a number from `min` to `max`. */
 struct field {
 	uint8_t tag;
+	/* An enum image_access. */
+	uint8_t access;
 	uint8_t size;
 	uint8_t min;
 	uint16_t offset;
 	uint32_t max;
 };
 
-#define NUMBER(tag, member, min, max)                                                              \
+#define FIELD(tag, access, member, size, min, max)                                                 \
 	{                                                                                          \
-		tag, sizeof(((struct pqmqtt_provision *)0)->member), min,                          \
-			offsetof(struct pqmqtt_provision, member), max                             \
+		tag, access, size, min, offsetof(struct pqmqtt_provision, member), max             \
 	}
-#define TEXT(tag, member) NUMBER(tag, member, 0, 0)
-#define NETWORK(tag, member, most)                                                                 \
-	{                                                                                          \
-		tag, (most) + 1, 0, offsetof(struct pqmqtt_provision, member), 0                   \
-	}
+#define NUMBER(tag, access, member, min, max)                                                      \
+	FIELD(tag, access, member, sizeof(((struct pqmqtt_provision *)0)->member), min, max)
+#define TEXT(tag, access, member, most)            FIELD(tag, access, member, (most) + 1, 0, 0)
+#define SETTING(tag, member, min, max, ...)        NUMBER(tag, ACCESS_SETTING, settings.member, min, max),
+#define DEFAULT(tag, member, min, max, value, ...) .member = (value),
 
 static const PQMQTT_ROM struct field fields[] = {
-	TEXT(IMAGE_NAME, name),
-	TEXT(0x02, prefix),
-	NETWORK(0x03, wifi_ssid, PQMQTT_SSID_MAX),
-	NETWORK(0x04, wifi_password, PQMQTT_LOGIN_MAX),
-	NETWORK(IMAGE_BROKER_HOST, broker_host, PQMQTT_HOST_MAX),
-	NUMBER(0x06, broker_port, 1, UINT16_MAX),
-	NETWORK(0x07, broker_user, PQMQTT_LOGIN_MAX),
-	NETWORK(0x08, broker_password, PQMQTT_LOGIN_MAX),
-	NUMBER(IMAGE_MODES, modes, 1, FLAG(PQMQTT_MODE_COUNT) - 1),
-	NUMBER(IMAGE_MODE, settings.mode, 0, PQMQTT_MODE_COUNT - 1),
-	NUMBER(0x10, settings.qos, 0, 2),
-	NUMBER(IMAGE_HYBRID, hybrid, 0, 1),
-	NUMBER(0x12, settings.interval_ms, 1, UINT32_MAX),
-	NUMBER(0x13, settings.batch_count, 1, UINT16_MAX),
-	NUMBER(0x14, settings.batch_age_ms, 0, UINT32_MAX),
-	NUMBER(0x15, settings.batch_max, 1, UINT16_MAX),
-	NUMBER(0x16, settings.sign_later_count, 1, UINT16_MAX),
-	NUMBER(0x17, settings.sign_later_age_ms, 0, UINT32_MAX),
-	NUMBER(0x18, settings.timeout_ms, 10, 600000),
-	NUMBER(0x19, settings.session_age_s, 1, 86400),
-	NUMBER(0x1A, settings.keepalive_s, 1, UINT16_MAX),
-	NUMBER(0x1B, settings.refuse_when_full, 0, 1),
-	NUMBER(0x1C, settings.probe_interval_s, 1, UINT16_MAX),
-};
+	TEXT(IMAGE_NAME, ACCESS_FIXED, name, PQMQTT_NAME_MAX),
+	TEXT(0x02, ACCESS_FIXED, prefix, PQMQTT_PREFIX_MAX),
+	TEXT(0x03, ACCESS_NETWORK, wifi_ssid, PQMQTT_SSID_MAX),
+	TEXT(0x04, ACCESS_NETWORK, wifi_password, PQMQTT_LOGIN_MAX),
+	TEXT(IMAGE_BROKER_HOST, ACCESS_NETWORK, broker_host, PQMQTT_HOST_MAX),
+	NUMBER(0x06, ACCESS_NETWORK, broker_port, 1, UINT16_MAX),
+	TEXT(0x07, ACCESS_NETWORK, broker_user, PQMQTT_LOGIN_MAX),
+	TEXT(0x08, ACCESS_NETWORK, broker_password, PQMQTT_LOGIN_MAX),
+	NUMBER(IMAGE_MODES, ACCESS_FIXED, modes, 1, FLAG(PQMQTT_MODE_COUNT) - 1),
+	NUMBER(IMAGE_HYBRID, ACCESS_FIXED, hybrid, 0, 1),
+	PQMQTT_SETTINGS(SETTING)};
 
-static const PQMQTT_ROM struct pqmqtt_settings default_settings = {
-	.interval_ms = 1000,
-	.batch_age_ms = 10000,
-	.sign_later_age_ms = 60000,
-	.timeout_ms = 5000,
-	.session_age_s = 3600,
-	.batch_count = 1,
-	.batch_max = UINT16_MAX,
-	.sign_later_count = 50,
-	.keepalive_s = 30,
-	.probe_interval_s = 30,
-	.qos = 1,
-};
+static const PQMQTT_ROM struct pqmqtt_settings default_settings = {PQMQTT_SETTINGS(DEFAULT)};
 
-static void keep_text(void *member, uint8_t tag, struct pqmqtt_span value)
+/* A setting that took one of these tags would let `set` overwrite what it stands for. */
+#define CHECK_TAG(tag, ...)                                                                        \
+	_Static_assert((tag) > IMAGE_MODES && (tag) != IMAGE_HYBRID && (tag) != IMAGE_VOUCHER &&   \
+			       (tag) < IMAGE_NEXT_KEYS,                                            \
+		       "a setting's tag is free");
+
+PQMQTT_SETTINGS(CHECK_TAG)
+
+/* NULL if the table lacks the tag. */
+static const PQMQTT_ROM struct field *find_field(uint8_t tag)
+{
+	for (size_t i = 0; i < sizeof(fields) / sizeof(fields[0]); i++) {
+		if (fields[i].tag == tag) {
+			return &fields[i];
+		}
+	}
+	return NULL;
+}
+
+enum image_access pqmqtt_image_access(uint8_t tag)
+{
+	const PQMQTT_ROM struct field *field = find_field(tag);
+
+	return field != NULL ? field->access : ACCESS_FIXED;
+}
+
+static void keep_text(void *member, enum image_access access, struct pqmqtt_span value)
 {
 #if PQMQTT_TINY
-	if (tag >= IMAGE_FIRST_NETWORK) {
+	if (access == ACCESS_NETWORK) {
 		*(struct pqmqtt_text *)member =
 			(struct pqmqtt_text){value.data, (uint8_t)value.len};
 		return;
 	}
 #endif
-	(void)tag;
+	(void)access;
 	*put_bytes(member, value.data, value.len) = '\0';
 }
 
@@ -99,7 +101,7 @@ static bool set_text(void *member, const PQMQTT_ROM struct field *field, struct 
 		control |=
 			((uint32_t)value.data[i] - 0x20) | ((uint32_t)(value.data[i] ^ 0x7F) - 1);
 	}
-	keep_text(member, field->tag, value);
+	keep_text(member, field->access, value);
 	return control >> 31 == 0;
 }
 
@@ -155,16 +157,16 @@ static bool set(struct pqmqtt_provision *provision, uint8_t tag, struct pqmqtt_s
 	default:
 		break;
 	}
-	for (size_t i = 0; i < sizeof(fields) / sizeof(fields[0]); i++) {
-		const PQMQTT_ROM struct field *field = &fields[i];
-		char *member = (char *)provision + field->offset;
 
-		if (field->tag == tag) {
-			return field->max == 0 ? set_text(member, field, value)
-					       : set_number(member, field, value);
-		}
+	const PQMQTT_ROM struct field *field = find_field(tag);
+
+	if (field == NULL) {
+		return true;
 	}
-	return true;
+
+	char *member = (char *)provision + field->offset;
+
+	return field->max == 0 ? set_text(member, field, value) : set_number(member, field, value);
 }
 
 static bool parse_fields(struct pqmqtt_provision *provision, struct pqmqtt_span list)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/** @file The provisioning image: a device's name, keys and settings (docs/reference/protocol.md).
- */
+/** @file The provisioning image: a name, keys and settings (docs/reference/protocol.md). */
 
 #ifndef PQMQTT_PROVISION_H_
 #define PQMQTT_PROVISION_H_
@@ -27,7 +26,7 @@ enum pqmqtt_mode {
 	PQMQTT_MODE_COUNT
 };
 
-/** How a device samples and sends. */
+/** How a device samples and sends. Each member has a row in PQMQTT_SETTINGS. */
 struct pqmqtt_settings {
 	uint32_t interval_ms;
 	uint32_t batch_age_ms;
@@ -45,6 +44,26 @@ struct pqmqtt_settings {
 	/** 1: a full outbox refuses new readings. 0: it drops the oldest. */
 	uint8_t refuse_when_full;
 };
+
+/**
+ * The settings, which an image gives and a command may change, as
+ * X(tag, member, least, most, default, label, unit). The shell lists those that have a label.
+ * The tag 0x1D is taken, and those from 0x1E to 0xEF are free.
+ */
+#define PQMQTT_SETTINGS(X)                                                                         \
+	X(0x0F, mode, 0, PQMQTT_MODE_COUNT - 1, PQMQTT_MODE_SIGNED_SEALED, "", "")                 \
+	X(0x10, qos, 0, 2, 1, "qos", "")                                                           \
+	X(0x12, interval_ms, 1, UINT32_MAX, 1000, "interval", " ms")                               \
+	X(0x13, batch_count, 1, UINT16_MAX, 1, "batch", "")                                        \
+	X(0x14, batch_age_ms, 0, UINT32_MAX, 10000, "batch-age", " ms")                            \
+	X(0x15, batch_max, 1, UINT16_MAX, UINT16_MAX, "batch-max", "")                             \
+	X(0x16, sign_later_count, 1, UINT16_MAX, 50, "sign-later", "")                             \
+	X(0x17, sign_later_age_ms, 0, UINT32_MAX, 60000, "sign-later-age", " ms")                  \
+	X(0x18, timeout_ms, 10, 600000, 5000, "timeout", " ms")                                    \
+	X(0x19, session_age_s, 1, 86400, 3600, "session-age", " s")                                \
+	X(0x1A, keepalive_s, 1, UINT16_MAX, 30, "", "")                                            \
+	X(0x1B, refuse_when_full, 0, 1, 0, "", "")                                                 \
+	X(0x1C, probe_interval_s, 1, UINT16_MAX, 30, "probe-interval", " s")
 
 #if PQMQTT_TINY
 /** Text that stays in the image, with no NUL. */

@@ -82,16 +82,13 @@ static enum pqmqtt_outcome draft_settings(struct pqmqtt_publisher *publisher,
 	struct pqmqtt_tlv tlv;
 
 	while (pqmqtt_tlv_take(&rest, &tlv) > 0) {
-		const bool network =
-			tlv.tag >= IMAGE_FIRST_NETWORK && tlv.tag <= IMAGE_LAST_NETWORK;
-		const bool setting = tlv.tag >= IMAGE_MODE && tlv.tag <= IMAGE_LAST_SETTING &&
-				     tlv.tag != IMAGE_HYBRID;
+		const enum image_access access = pqmqtt_image_access(tlv.tag);
 		const bool key =
 			(tlv.tag == IMAGE_SITE_MLKEM_KEY || tlv.tag == IMAGE_SITE_MLDSA_KEY) &&
 			changes.len == TLV_HEADER + tlv.value.len &&
 			is_next_site_key(publisher, tlv);
 
-		if (!key && (changes.len > ARGUMENT_MAX || !(network || setting))) {
+		if (!key && (changes.len > ARGUMENT_MAX || access == ACCESS_FIXED)) {
 			return OUTCOME_INVALID;
 		}
 		if (tlv.tag == IMAGE_MODE && tlv.value.len == 1 &&
@@ -99,7 +96,7 @@ static enum pqmqtt_outcome draft_settings(struct pqmqtt_publisher *publisher,
 		    (publisher->provision->modes >> tlv.value.data[0] & 1) == 0) {
 			return OUTCOME_MODE_NOT_ALLOWED;
 		}
-		reach->network |= network;
+		reach->network |= access == ACCESS_NETWORK;
 		reach->site_ek |= tlv.tag == IMAGE_SITE_MLKEM_KEY;
 	}
 	return pqmqtt_manager_draft(publisher, changes) ? OUTCOME_DONE : OUTCOME_INVALID;

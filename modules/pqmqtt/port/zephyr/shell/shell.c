@@ -98,19 +98,15 @@ static void show_security(const struct shell *sh, const struct pqmqtt_provision 
 	shell_fprintf(sh, SHELL_NORMAL, "\n");
 }
 
+#define SHOW_SETTING(tag, member, least, most, value, label, unit)                                 \
+	if (sizeof(label) > 1) {                                                                   \
+		show_number(sh, label, settings->member, unit);                                    \
+	}
+
 static void show_sending(const struct shell *sh, const struct pqmqtt_settings *settings)
 {
 	show(sh, "mode", pqmqtt_mode_name(settings->mode));
-	show_number(sh, "qos", settings->qos, "");
-	show_number(sh, "interval", settings->interval_ms, " ms");
-	show_number(sh, "batch", settings->batch_count, "");
-	show_number(sh, "batch-age", settings->batch_age_ms, " ms");
-	show_number(sh, "batch-max", settings->batch_max, "");
-	show_number(sh, "sign-later", settings->sign_later_count, "");
-	show_number(sh, "sign-later-age", settings->sign_later_age_ms, " ms");
-	show_number(sh, "timeout", settings->timeout_ms, " ms");
-	show_number(sh, "session-age", settings->session_age_s, " s");
-	show_number(sh, "probe-interval", settings->probe_interval_s, " s");
+	PQMQTT_SETTINGS(SHOW_SETTING)
 	show(sh, "when-full", settings->refuse_when_full ? "refuse" : "drop-oldest");
 }
 
