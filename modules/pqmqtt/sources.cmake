@@ -5,11 +5,12 @@
 set(PQMQTT_INCLUDE_DIR ${CMAKE_CURRENT_LIST_DIR}/include)
 set(PQMQTT_PSA_SOURCES ${CMAKE_CURRENT_LIST_DIR}/port/psa/crypto.c)
 
-# All that a build with PQMQTT_TINY has.
-set(PQMQTT_TINY_SOURCES
+set(PQMQTT_SHARED_SOURCES
+  bytes.c
   clock.c
   contact.c
   control.c
+  core.c
   crc32.c
   downlink.c
   drbg.c
@@ -26,12 +27,26 @@ set(PQMQTT_TINY_SOURCES
   tlv.c
   uplink.c
 )
+# A build has one of these two lists. The first goes with the definition PQMQTT_TINY=1.
+set(PQMQTT_TINY_SOURCES
+  ${PQMQTT_SHARED_SOURCES}
+  handshake_streamed.c
+  tiny/drift.c
+  tiny/frames.c
+  tiny/life.c
+)
 set(PQMQTT_SOURCES
-  ${PQMQTT_TINY_SOURCES}
+  ${PQMQTT_SHARED_SOURCES}
+  full/drift.c
+  full/frames.c
+  full/idle.c
+  full/life.c
   gauge.c
+  handshake_buffered.c
   manage/commands.c
   manage/edit.c
   manage/keys.c
+  manage/management.c
   manage/manager.c
   manage/slots.c
   owner.c

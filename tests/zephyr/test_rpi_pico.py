@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+from tests.support import circles
 from tests.support.subscriber import Subscriber
 from tools import firmware
 from tools.bench import footprint
@@ -51,6 +52,10 @@ def test_size(image, variants):
     assert [1024 * float(size) for size in published] == pytest.approx([flash, ram], rel=0.05), (
         "run `python -m tools.bench.footprint`"
     )
+
+
+def test_no_files_depend_on_one_another_in_a_circle(image):
+    assert circles.find(circles.objects(image.folder, paths.ROOT / "modules")) == []
 
 
 def test_no_heap_and_no_test_generator(image):

@@ -67,7 +67,7 @@ def _ram_table() -> list[str]:
 
     crypto_stack = int(image.config["CONFIG_PQMQTT_CRYPTO_STACK_SIZE"])
     parts = {
-        "Two uplink buffers": named("uplinks"),
+        "Two uplink buffers": named("pqmqtt_uplinks"),
         "The core, its ML-KEM keys and the signing cache": named("memory"),
         "The crypto thread's stack": crypto_stack,
         "The other stacks": named(r"\w*stacks?") - crypto_stack,

@@ -8,28 +8,20 @@
 #include <stdint.h>
 #include <string.h>
 
-#include <pqmqtt/tiny.h>
+/* These are too long for each file of a small image to have its own copy. */
+uint32_t pqmqtt_get32(const uint8_t *in);
+uint64_t pqmqtt_get64(const uint8_t *in);
+uint8_t *pqmqtt_put32(uint8_t *out, uint32_t value);
+uint8_t *pqmqtt_put64(uint8_t *out, uint64_t value);
 
-/* On an 8-bit core these are too long for each file to have its own copy. */
-#if PQMQTT_TINY
-#define WIDE_HELPER __attribute__((weak))
-#else
-#define WIDE_HELPER static inline
-#endif
+#define get32 pqmqtt_get32
+#define get64 pqmqtt_get64
+#define put32 pqmqtt_put32
+#define put64 pqmqtt_put64
 
 static inline uint16_t get16(const uint8_t *in)
 {
 	return (uint16_t)((uint16_t)in[0] << 8 | in[1]);
-}
-
-static inline uint32_t get32(const uint8_t *in)
-{
-	return (uint32_t)get16(in) << 16 | get16(in + 2);
-}
-
-WIDE_HELPER uint64_t get64(const uint8_t *in)
-{
-	return (uint64_t)get32(in) << 32 | get32(in + 4);
 }
 
 static inline uint8_t *put8(uint8_t *out, uint8_t value)
@@ -41,16 +33,6 @@ static inline uint8_t *put8(uint8_t *out, uint8_t value)
 static inline uint8_t *put16(uint8_t *out, uint16_t value)
 {
 	return put8(put8(out, (uint8_t)(value >> 8)), (uint8_t)value);
-}
-
-static inline uint8_t *put32(uint8_t *out, uint32_t value)
-{
-	return put16(put16(out, (uint16_t)(value >> 16)), (uint16_t)value);
-}
-
-WIDE_HELPER uint8_t *put64(uint8_t *out, uint64_t value)
-{
-	return put32(put32(out, (uint32_t)(value >> 32)), (uint32_t)value);
 }
 
 static inline uint8_t *put_bytes(uint8_t *out, const void *data, size_t len)

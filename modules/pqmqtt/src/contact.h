@@ -28,14 +28,14 @@ struct pqmqtt_contact {
 	const struct pqmqtt_settings *settings;
 	struct pqmqtt_drbg *drbg;
 	enum pqmqtt_phase phase;
-	pqmqtt_ticks handshake_at;
-	pqmqtt_ticks probe_at;
-	pqmqtt_ticks expires_at;
 	/* Messages 1 since the last confirmed session. */
 	uint8_t attempts;
 	uint8_t unanswered;
 	/* Replies in this session. */
 	uint8_t replies;
+	pqmqtt_ticks handshake_at;
+	pqmqtt_ticks probe_at;
+	pqmqtt_ticks expires_at;
 };
 
 void pqmqtt_contact_init(struct pqmqtt_contact *contact, const struct pqmqtt_settings *settings,

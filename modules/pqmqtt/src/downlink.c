@@ -2,7 +2,7 @@
 
 /* Acts on the frames that come down. */
 
-#include "core.h"
+#include "variant.h"
 
 #include <errno.h>
 
@@ -10,9 +10,6 @@
 
 /* Room for boots that the subscriber has forgotten, as after restoring a backup. */
 #define BOOT_MARGIN UINT32_C(1024)
-
-/* No true number from the site is higher. It is Unix time in 2105, and leaves 16 million more. */
-#define SITE_NUMBER_MAX UINT32_C(0xFF000000)
 
 /* The boot to announce in a new session, or 0 if the numbers are used up. */
 static uint32_t choose_boot(const struct pqmqtt_publisher *publisher, uint32_t highest_seen)
@@ -46,7 +43,6 @@ static int take_message_2(struct pqmqtt_publisher *publisher, uint8_t *frame, si
 		publisher->session = session;
 		memset(publisher->probes, 0, sizeof(publisher->probes));
 		pqmqtt_mix_time(publisher, arrived_us);
-		UNLESS_TINY(publisher->finished_commands = welcome.command_counter);
 		pqmqtt_clock_observe(&publisher->clock, publisher->handshake_sent_us,
 				     welcome.time_us, welcome.time_us, arrived_us);
 		pqmqtt_contact_welcome(&publisher->contact);
@@ -55,11 +51,10 @@ static int take_message_2(struct pqmqtt_publisher *publisher, uint8_t *frame, si
 	if (boot == 0) {
 		pqmqtt_emit(publisher, (struct pqmqtt_event){.type = PQMQTT_EVENT_BOOTS_USED_UP,
 							     .boot = welcome.highest_boot});
-	} else if (!PQMQTT_TINY && welcome.command_counter > SITE_NUMBER_MAX) {
-		pqmqtt_emit(publisher, (struct pqmqtt_event){.type = PQMQTT_EVENT_COMMANDS_USED_UP,
-							     .count = welcome.command_counter});
+		return -EOVERFLOW;
 	}
-	return boot != 0 ? 0 : -EOVERFLOW;
+	pqmqtt_variant_welcome(publisher, welcome.command_counter);
+	return 0;
 }
 
 /* The subscriber has committed the claimed boot, so it is ours once it is in flash. */
@@ -96,15 +91,11 @@ static void take_reply(struct pqmqtt_publisher *publisher, const uint8_t *reply,
 		return;
 	}
 	pqmqtt_contact_reply(&publisher->contact, TICKS_OF_US(arrived_us));
-#if !PQMQTT_TINY
-	publisher->sender.gauge.heard = true;
-	/* Only a probe that left over the new link shows that the link works. */
-	if (publisher->trial_until != PQMQTT_NEVER && get64(reply) >= publisher->linked_us) {
-		publisher->management->end_trial(publisher, true);
-	}
-#endif
+	pqmqtt_variant_reply(publisher, get64(reply));
 	if (confirms) {
-		WHEN_MEASURING(pqmqtt_measure_handshake_ends(publisher));
+		if (measuring != NULL) {
+			measuring->handshake_ends(publisher);
+		}
 		publisher->status.sessions++;
 		pqmqtt_sender_restart(&publisher->sender);
 		pqmqtt_emit(publisher, (struct pqmqtt_event){.type = PQMQTT_EVENT_SESSION,
@@ -123,11 +114,7 @@ static void take_receipt(struct pqmqtt_publisher *publisher, struct pqmqtt_span 
 static int take_sealed(struct pqmqtt_publisher *publisher, uint8_t *frame, size_t len,
 		       uint64_t arrived_us)
 {
-#if PQMQTT_TINY
-	const struct pqmqtt_management *management = NULL;
-#else
-	const struct pqmqtt_management *management = publisher->management;
-#endif
+	const struct pqmqtt_management *management = pqmqtt_variant_management(publisher);
 	struct pqmqtt_frame inner;
 	struct pqmqtt_tlv tlv;
 
@@ -172,25 +159,11 @@ static int take_sealed(struct pqmqtt_publisher *publisher, uint8_t *frame, size_
 static int admit(const struct pqmqtt_publisher *publisher, uint8_t *frame, size_t len)
 {
 	struct pqmqtt_frame outer;
+	const int ret = pqmqtt_variant_fetch(publisher, frame, len);
 
-#if PQMQTT_TINY
-	const struct pqmqtt_platform *platform = publisher->platform;
-
-	if (len < FRAME_HEADER ||
-	    platform->receive_part(platform->context, frame, FRAME_HEADER) != 0) {
-		return -EBADMSG;
+	if (ret != 0) {
+		return LESSER(ret, 0);
 	}
-	if (frame[0] == FRAME_MESSAGE_2) {
-		/* The handshake receives the rest. */
-		return get16(frame + 1) == len - FRAME_HEADER ? 0 : -EBADMSG;
-	}
-	if (len > publisher->uplink_size ||
-	    platform->receive_part(platform->context, frame + FRAME_HEADER, len - FRAME_HEADER) !=
-		    0) {
-		return -EMSGSIZE;
-	}
-#endif
-	(void)publisher;
 	/* No time goes to checking a body that anyone could have written. */
 	return len > 0 && frame[0] != FRAME_SEALED && frame[0] != FRAME_MESSAGE_2
 		       ? -EPERM

@@ -21,22 +21,27 @@ struct pqmqtt_handshake_random {
 struct pqmqtt_handshake {
 	const struct pqmqtt_provision *provision;
 	const struct pqmqtt_crypto *crypto;
-#if PQMQTT_TINY
-	/* Set it before init. */
-	const struct pqmqtt_platform *platform;
-	uint8_t ephemeral_seed[PQC_MLKEM_SEED_BYTES];
-	uint8_t ephemeral_hash[HASH_BYTES];
-#else
-	uint8_t *static_dk;
-	uint8_t *ephemeral_dk;
-	uint8_t scalar[PQMQTT_X25519_BYTES];
-#endif
-	uint8_t static_hash[HASH_BYTES];
-	uint8_t site_hash[HASH_BYTES];
-	/* These and the ephemeral keys hold while a message 1 awaits its reply. */
+	/* A message 1 awaits its reply. The next two and the ephemeral keys hold only so long. */
 	bool pending;
 	uint8_t transcript[HASH_BYTES];
 	uint8_t site_secret[PQC_MLKEM_SECRET_BYTES];
+	union {
+		/* handshake_buffered.c */
+		struct {
+			uint8_t *static_dk;
+			uint8_t *ephemeral_dk;
+			uint8_t scalar[PQMQTT_X25519_BYTES];
+		};
+		/* handshake_streamed.c */
+		struct {
+			/* Set it before init. */
+			const struct pqmqtt_platform *platform;
+			uint8_t ephemeral_seed[PQC_MLKEM_SEED_BYTES];
+			uint8_t ephemeral_hash[HASH_BYTES];
+		};
+	};
+	uint8_t static_hash[HASH_BYTES];
+	uint8_t site_hash[HASH_BYTES];
 };
 
 /* What message 2 says. */
@@ -47,20 +52,20 @@ struct pqmqtt_welcome {
 };
 
 /*
- * `memory` holds two decapsulation keys, or with PQMQTT_TINY is the buffer, for this call alone.
+ * `memory` holds two decapsulation keys, or if streamed is the buffer, for this call alone.
  * -ENOTSUP: an algorithm is not built in. -EILSEQ: the site's key fails its check.
  */
 int pqmqtt_handshake_init(struct pqmqtt_handshake *handshake,
 			  const struct pqmqtt_provision *provision,
 			  const struct pqmqtt_crypto *crypto, uint8_t *memory);
 
-/* Writes a message 1, or with PQMQTT_TINY sends it, and forgets any earlier one. */
+/* Writes a message 1, and forgets any earlier one. If streamed it has left, and `*len` is 0. */
 int pqmqtt_handshake_start(struct pqmqtt_handshake *handshake,
 			   const struct pqmqtt_handshake_random *random, uint8_t *frame,
 			   size_t *len);
 
 /*
- * Takes a message 2 whose length field is right. With PQMQTT_TINY, `frame` holds its header, and
+ * Takes a message 2 whose length field is right. If streamed, `frame` holds its header, and
  * the rest is still to be received. On an error it changes only `frame`.
  */
 int pqmqtt_handshake_finish(struct pqmqtt_handshake *handshake, uint8_t *frame, size_t len,

@@ -39,12 +39,9 @@ static struct pqmqtt_span write_note(const struct pqmqtt_outbox *outbox, uint8_t
 	uint8_t *end = pqmqtt_gap_put(
 		put32(put32(note, PLACE_SEQUENCE(tail.place)), PLACE_OFFSET(tail.place)), gap);
 
-	(void)outbox;
-#if !PQMQTT_TINY
-	if (pqmqtt_owner_is_known(&outbox->owner)) {
+	if (!PQMQTT_TINY && pqmqtt_owner_is_known(&outbox->owner)) {
 		end = put_bytes(end, &outbox->owner, sizeof(outbox->owner));
 	}
-#endif
 	return (struct pqmqtt_span){note, (size_t)(end - note)};
 }
 
@@ -123,7 +120,9 @@ int pqmqtt_outbox_mount(struct pqmqtt_outbox *outbox, const struct pqmqtt_flash 
 	place = LESSER(place, limit);
 	outbox->mounted_at = limit;
 	outbox->gap = pqmqtt_gap_get(note + 8);
-	UNLESS_TINY(memcpy(&outbox->owner, note + NOTE_BYTES, sizeof(outbox->owner)));
+	if (!PQMQTT_TINY) {
+		memcpy(&outbox->owner, note + NOTE_BYTES, sizeof(outbox->owner));
+	}
 	outbox->tail.place = place;
 	outbox->end.place = place;
 	while ((ret = read_before(outbox, &place, limit, &id, NULL, 0)) > 0) {
@@ -133,24 +132,6 @@ int pqmqtt_outbox_mount(struct pqmqtt_outbox *outbox, const struct pqmqtt_flash 
 	}
 	return ret;
 }
-
-#if !PQMQTT_TINY
-int pqmqtt_outbox_claim(struct pqmqtt_outbox *outbox, const struct pqmqtt_owner *owner)
-{
-	if (pqmqtt_owner_is_stranger(&outbox->owner, owner)) {
-		if (pqmqtt_outbox_after(outbox, outbox->tail) > 0 || outbox->gap.dropped > 0) {
-			return -EPERM;
-		}
-		/* A torn note can fade, and leave our samples in the stranger's name. A header
-		 * cannot. */
-		outbox->ring.offset = outbox->ring.flash->sector_size;
-	}
-	outbox->dirty =
-		outbox->ring.head != 0 && memcmp(&outbox->owner, owner, sizeof(*owner)) != 0;
-	outbox->owner = *owner;
-	return 0;
-}
-#endif
 
 static bool precedes(const struct pqmqtt_sample_id *a, const struct pqmqtt_sample_id *b)
 {

@@ -33,9 +33,8 @@ struct pqmqtt_outbox {
 	struct pqmqtt_cursor tail;
 	struct pqmqtt_cursor end;
 	struct pqmqtt_gap gap;
-#if !PQMQTT_TINY
+	/* An 8-bit node neither reads nor records it. */
 	struct pqmqtt_owner owner;
-#endif
 	/* The highest boot of any sample that waited at the mount. */
 	uint32_t highest_boot;
 	/* Samples dropped since the mount. */
@@ -60,7 +59,7 @@ int pqmqtt_outbox_mount(struct pqmqtt_outbox *outbox, const struct pqmqtt_flash 
 
 /*
  * Makes it this owner's, which the next checkpoint records. -EPERM: it holds a stranger's samples
- * or gap, and must not be used.
+ * or gap, and must not be used. It is in owner.c.
  */
 int pqmqtt_outbox_claim(struct pqmqtt_outbox *outbox, const struct pqmqtt_owner *owner);
 

@@ -2,8 +2,11 @@
 
 #include "owner.h"
 
+#include <errno.h>
+
 #include "crc32.h"
 #include "manage/edit.h"
+#include "outbox.h"
 
 #define VERSION 1
 
@@ -33,4 +36,20 @@ bool pqmqtt_owner_is_stranger(const struct pqmqtt_owner *found, const struct pqm
 
 	return pqmqtt_owner_is_known(found) &&
 	       (get32(found->name_crc) != get32(ours->name_crc) || other_site);
+}
+
+int pqmqtt_outbox_claim(struct pqmqtt_outbox *outbox, const struct pqmqtt_owner *owner)
+{
+	if (pqmqtt_owner_is_stranger(&outbox->owner, owner)) {
+		if (pqmqtt_outbox_after(outbox, outbox->tail) > 0 || outbox->gap.dropped > 0) {
+			return -EPERM;
+		}
+		/* A torn note can fade, and leave our samples in the stranger's name. A header
+		 * cannot. */
+		outbox->ring.offset = outbox->ring.flash->sector_size;
+	}
+	outbox->dirty =
+		outbox->ring.head != 0 && memcmp(&outbox->owner, owner, sizeof(*owner)) != 0;
+	outbox->owner = *owner;
+	return 0;
 }

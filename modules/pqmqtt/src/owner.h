@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Whose samples an outbox holds (docs/reference/storage.md). It guards against a slip, not an
- * attack. */
+/* Whose samples an outbox holds (docs/reference/storage.md). It guards against slips alone. */
 
 #ifndef PQMQTT_SRC_OWNER_H_
 #define PQMQTT_SRC_OWNER_H_

@@ -77,15 +77,12 @@ enum image_access pqmqtt_image_access(uint8_t tag)
 
 static void keep_text(void *member, enum image_access access, struct pqmqtt_span value)
 {
-#if PQMQTT_TINY
-	if (access == ACCESS_NETWORK) {
+	if (PQMQTT_TINY && access == ACCESS_NETWORK) {
 		*(struct pqmqtt_text *)member =
 			(struct pqmqtt_text){value.data, (uint8_t)value.len};
-		return;
+	} else {
+		*put_bytes(member, value.data, value.len) = '\0';
 	}
-#endif
-	(void)access;
-	*put_bytes(member, value.data, value.len) = '\0';
 }
 
 /* The text may be a password, so its bytes pick no branch. */

@@ -8,6 +8,7 @@
 #include <pqmqtt/platform.h>
 
 #include "tlv.h"
+#include "units.h"
 
 /* A record of this kind is, byte for byte, a sample TLV. */
 #define RECORD_SAMPLE TAG_SAMPLE
@@ -21,13 +22,6 @@
  * A place in the ring: a sector's sequence number, then an offset. Sequence numbers start at 1 and
  * only rise, so later places compare greater.
  */
-#if PQMQTT_TINY
-typedef uint32_t pqmqtt_place;
-#define PLACE_SHIFT 10
-#else
-typedef uint64_t pqmqtt_place;
-#define PLACE_SHIFT 32
-#endif
 #define RING_PLACE(sequence, offset) ((pqmqtt_place)(sequence) << PLACE_SHIFT | (offset))
 #define PLACE_SEQUENCE(place)        ((uint32_t)((place) >> PLACE_SHIFT))
 #define PLACE_OFFSET(place)          ((pqmqtt_offset)((place) & (RING_PLACE(1, 0) - 1)))

@@ -14,20 +14,18 @@
 
 #define DOUBLINGS_MAX 4
 
+/* An 8-bit node signs nothing, and all its frames are smaller than its message 1. */
+#define HAS_PREVIEWS (!PQMQTT_TINY)
+#define HAS_GAUGE    (!PQMQTT_TINY)
+
 static bool signs_later(const struct pqmqtt_sender *sender)
 {
-	return !PQMQTT_TINY && sender->settings->mode == PQMQTT_MODE_SIGN_LATER;
+	return HAS_PREVIEWS && sender->settings->mode == PQMQTT_MODE_SIGN_LATER;
 }
 
-/* An 8-bit node needs no gauge: all its frames are smaller than its message 1. */
 static bool suspects_size(const struct pqmqtt_sender *sender)
 {
-#if PQMQTT_TINY
-	(void)sender;
-	return false;
-#else
-	return sender->flight_count > 0 && pqmqtt_gauge_suspects(&sender->gauge);
-#endif
+	return HAS_GAUGE && sender->flight_count > 0 && pqmqtt_gauge_suspects(&sender->gauge);
 }
 
 static pqmqtt_offset waiting(const struct pqmqtt_sender *sender, const struct pqmqtt_queue *queue)
@@ -48,7 +46,7 @@ static void skip_to(const struct pqmqtt_sender *sender, struct pqmqtt_queue *que
 
 static void skip_previews_to(struct pqmqtt_sender *sender, struct pqmqtt_cursor cursor)
 {
-	if (!PQMQTT_TINY) {
+	if (HAS_PREVIEWS) {
 		skip_to(sender, &sender->previews, cursor);
 	}
 }
@@ -136,7 +134,7 @@ void pqmqtt_sender_link_up(struct pqmqtt_sender *sender, pqmqtt_ticks now)
 {
 	struct pqmqtt_flight *oldest = &sender->flights[0];
 
-	UNLESS_TINY(sender->gauge.heard = true);
+	sender->gauge.heard = true;
 	if (suspects_size(sender)) {
 		/* Probes, health and commands get a time-out's use of the link first. */
 		oldest->resend_at =
@@ -153,7 +151,7 @@ static bool has_free_flight(const struct pqmqtt_sender *sender)
 
 pqmqtt_ticks pqmqtt_sender_deadline(const struct pqmqtt_sender *sender)
 {
-	pqmqtt_ticks deadline = PQMQTT_TINY ? NEVER : sender->previews.send_at;
+	pqmqtt_ticks deadline = HAS_PREVIEWS ? sender->previews.send_at : NEVER;
 
 	if (has_free_flight(sender)) {
 		deadline = LESSER(deadline, sender->unsent.send_at);
@@ -170,9 +168,9 @@ pqmqtt_ticks pqmqtt_sender_deadline(const struct pqmqtt_sender *sender)
 static int gather(const struct pqmqtt_sender *sender, struct pqmqtt_cursor *cursor,
 		  pqmqtt_place limit, uint8_t *out, size_t size, struct pqmqtt_batch *batch)
 {
-	size_t most = size;
+	const size_t most =
+		HAS_GAUGE && sender->gauge.limit != 0 ? LESSER(size, sender->gauge.limit) : size;
 
-	UNLESS_TINY(most = sender->gauge.limit != 0 ? LESSER(size, sender->gauge.limit) : size);
 	*batch = (struct pqmqtt_batch){0};
 	while (cursor->place < limit && batch->samples < sender->settings->batch_max) {
 		struct pqmqtt_cursor after = *cursor;
@@ -205,9 +203,8 @@ static pqmqtt_ticks patience(const struct pqmqtt_sender *sender, const struct pq
 	return TICKS_OF_MS(sender->settings->timeout_ms) << flight->resends;
 }
 
-#if !PQMQTT_TINY
 /* Judges the oldest flight as it is about to leave. Returns whether batches have shrunk. */
-static bool gauge_oldest(struct pqmqtt_sender *sender)
+static inline bool gauge_oldest(struct pqmqtt_sender *sender)
 {
 	const bool heard = sender->gauge.heard;
 	size_t largest = 0;
@@ -228,7 +225,6 @@ static bool gauge_oldest(struct pqmqtt_sender *sender)
 	pqmqtt_gauge_shrink(&sender->gauge, largest);
 	return true;
 }
-#endif
 
 /* Fills flight `index`, which is either due again or the first free one. */
 static int launch(struct pqmqtt_sender *sender, uint8_t index, pqmqtt_ticks now, uint8_t *out,
@@ -237,14 +233,8 @@ static int launch(struct pqmqtt_sender *sender, uint8_t index, pqmqtt_ticks now,
 	struct pqmqtt_flight *flight = &sender->flights[index];
 	const bool again = index < sender->flight_count;
 	struct pqmqtt_cursor cursor = index > 0 ? flight[-1].end : sender->outbox->tail;
-	bool shrunk = false;
-
-#if !PQMQTT_TINY
-	const bool was_stuck = pqmqtt_gauge_is_stuck(&sender->gauge);
-
-	shrunk = index == 0 && gauge_oldest(sender);
-#endif
-
+	const bool was_stuck = HAS_GAUGE && pqmqtt_gauge_is_stuck(&sender->gauge);
+	const bool shrunk = HAS_GAUGE && index == 0 && gauge_oldest(sender);
 	int ret = gather(sender, &cursor, (again ? flight->end : sender->outbox->end).place, out,
 			 size, batch);
 
@@ -264,11 +254,11 @@ static int launch(struct pqmqtt_sender *sender, uint8_t index, pqmqtt_ticks now,
 		.resends =
 			batch->resent && !shrunk ? LESSER(flight->resends + 1, DOUBLINGS_MAX) : 0,
 	};
-#if !PQMQTT_TINY
-	flight->len = (uint16_t)batch->len;
-	batch->shrunk = shrunk;
-	batch->stuck = !was_stuck && pqmqtt_gauge_is_stuck(&sender->gauge);
-#endif
+	if (HAS_GAUGE) {
+		flight->len = (uint16_t)batch->len;
+		batch->shrunk = shrunk;
+		batch->stuck = !was_stuck && pqmqtt_gauge_is_stuck(&sender->gauge);
+	}
 	flight->resend_at = now + patience(sender, flight);
 	return 0;
 }
@@ -285,7 +275,7 @@ int pqmqtt_sender_take(struct pqmqtt_sender *sender, pqmqtt_ticks now, uint8_t *
 	       (is_covered(&sender->flights[index]) || now < sender->flights[index].resend_at)) {
 		index++;
 	}
-	if (!PQMQTT_TINY && now >= sender->previews.send_at) {
+	if (HAS_PREVIEWS && now >= sender->previews.send_at) {
 		ret = gather(sender, &sender->previews.cursor, sender->outbox->end.place, out, size,
 			     batch);
 		batch->preview = true;
@@ -336,7 +326,9 @@ bool pqmqtt_sender_land(struct pqmqtt_sender *sender, struct pqmqtt_batch *batch
 		return false;
 	}
 	*batch = (struct pqmqtt_batch){.first = oldest->first, .samples = oldest->samples};
-	UNLESS_TINY(pqmqtt_gauge_landed(&sender->gauge, oldest->len));
+	if (HAS_GAUGE) {
+		pqmqtt_gauge_landed(&sender->gauge, oldest->len);
+	}
 	pqmqtt_outbox_release(sender->outbox, oldest->end);
 	remove_oldest(sender);
 	return true;

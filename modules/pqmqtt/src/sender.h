@@ -34,9 +34,7 @@ struct pqmqtt_flight {
 	uint16_t samples;
 	/* How many, from the first on, have a receipt. */
 	uint16_t covered;
-#if !PQMQTT_TINY
 	uint16_t len;
-#endif
 	uint8_t resends;
 	pqmqtt_ticks resend_at;
 };
@@ -54,9 +52,7 @@ struct pqmqtt_sender {
 	struct pqmqtt_queue previews;
 	struct pqmqtt_flight flights[PQMQTT_FLIGHTS];
 	uint8_t flight_count;
-#if !PQMQTT_TINY
 	struct pqmqtt_gauge gauge;
-#endif
 };
 
 void pqmqtt_sender_init(struct pqmqtt_sender *sender, const struct pqmqtt_settings *settings,

@@ -111,8 +111,8 @@ TEST(the_streamed_handshake_has_the_golden_bytes)
 	assert_int_equal(pqmqtt_provision_parse(&provision, image, LOAD(image, image)), 0);
 	assert_int_equal(pqmqtt_handshake_init(&handshake, &provision, &crypto, buffer), 0);
 	assert_int_equal(pqmqtt_handshake_start(&handshake, &random, buffer, &len), 0);
-	assert_true(wire_len == len && wire_at == len);
-	EXPECT(message_1, wire, len);
+	assert_true(len == 0 && wire_at == wire_len);
+	EXPECT(message_1, wire, wire_len);
 
 	/* Neither a change nor a cut spoils the handshake for the true reply. */
 	assert_int_equal(reply(FRAME_HEADER, all), -ENOTCONN);

@@ -96,7 +96,7 @@ DEVICE = {
     ),
     "next-boot": (
         Mode.SEALED,
-        "publisher.c",
+        "core.c",
         "publisher->outbox.highest_boot) + 1",
         "publisher->outbox.highest_boot)",
         "count. was used twice",

@@ -9,10 +9,10 @@ PARSERS = {
     "frame": "pqmqtt_frame_parse is_signature pqmqtt_check_body pqmqtt_tlv_take",
     "tlv": """pqmqtt_tlv_take pqmqtt_check_body pqmqtt_check_readings has_number
         pqmqtt_readings_add pqmqtt_readings_add_opaque""",
-    "message2": "pqmqtt_handshake_finish take_message_2",
+    "message2": "pqmqtt_handshake_finish open_welcome take_message_2",
     "downlink": """pqmqtt_session_open is_fresh mark_seen pqmqtt_check_downlink
         take_receipt pqmqtt_sender_receipt pqmqtt_sender_land pqmqtt_outbox_close_gap
-        pqmqtt_clock_observe""",
+        pqmqtt_clock_observe pqmqtt_clock_follow""",
     "outbox": "load pqmqtt_ring_read find_head find_end read_before pqmqtt_outbox_read",
     "state": "pqmqtt_state_load find_head find_end",
     "provision": "pqmqtt_provision_parse parse_fields find_field set set_text set_number",

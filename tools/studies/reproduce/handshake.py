@@ -16,6 +16,7 @@ NAME = "sensor-1"
 # The paper's first message has 32 bytes too.
 PAYLOAD_BYTES = 32
 _CORE = paths.ROOT / "modules" / "pqmqtt"
+_SOURCES = ("bytes", "handshake", "handshake_buffered", "session")
 _PSA = (
     "chacha20 chachapoly cipher cipher_wrap constant_time platform_util poly1305 psa_crypto"
     " psa_crypto_aead psa_crypto_cipher psa_crypto_client psa_crypto_driver_wrappers_no_static"
@@ -50,7 +51,7 @@ class Phase:
 
 def load(scheme: str) -> Machine:
     sources = [HERE / "device.c", _CORE / "port" / "psa" / "crypto.c"]
-    sources += [_CORE / "src" / f"{name}.c" for name in ("handshake", "session")]
+    sources += [_CORE / "src" / f"{name}.c" for name in _SOURCES]
     folders = [_CORE / "include", _CORE / "src", paths.ROOT / "modules" / "pqcrypto" / "include"]
     # The firmware is built for size, apart from its ciphers.
     flags = ["-Os", "-DPQMQTT_NO_HYBRID", *(f"-I{folder}" for folder in folders)]

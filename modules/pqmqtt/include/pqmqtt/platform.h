@@ -19,13 +19,6 @@
 /** The largest write_size that the core can serve. */
 #define PQMQTT_FLASH_WRITE_SIZE_MAX 32
 
-#if PQMQTT_TINY
-/** A region is under 32 KB, and a sector at most 512 bytes. */
-typedef uint16_t pqmqtt_offset;
-#else
-typedef uint32_t pqmqtt_offset;
-#endif
-
 /**
  * A region of NOR flash, which erases to 0xFF. Offsets count from the region's start.
  *

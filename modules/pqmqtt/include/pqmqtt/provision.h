@@ -65,17 +65,6 @@ struct pqmqtt_settings {
 	X(0x1B, refuse_when_full, 0, 1, 0, "", "")                                                 \
 	X(0x1C, probe_interval_s, 1, UINT16_MAX, 30, "probe-interval", " s")
 
-#if PQMQTT_TINY
-/** Text that stays in the image, with no NUL. */
-struct pqmqtt_text {
-	const uint8_t *data;
-	uint8_t len;
-};
-#define PQMQTT_NETWORK_TEXT(name, most) struct pqmqtt_text name
-#else
-#define PQMQTT_NETWORK_TEXT(name, most) char name[(most) + 1]
-#endif
-
 #define PQMQTT_SSID_MAX  32
 #define PQMQTT_HOST_MAX  128
 /** For a user's name, and for either password. */

@@ -45,14 +45,8 @@ extern const struct pqmqtt_signing pqmqtt_sign_online;
 	(PQC_MLDSA_CACHE_BYTES(mldsa) + (commitments)*PQC_MLDSA_COMMITMENT_BYTES(mldsa))
 
 /** The memory of a publisher. @p signing_bytes is one of the three above. */
-#if PQMQTT_TINY
-#define PQMQTT_CORE_BYTES                         (sizeof(void *) == 2 ? 800U : 1024U)
-#define PQMQTT_MEMORY_BYTES(mlkem, signing_bytes) PQMQTT_CORE_BYTES
-#else
-#define PQMQTT_CORE_BYTES 2048U
 #define PQMQTT_MEMORY_BYTES(mlkem, signing_bytes)                                                  \
-	(PQMQTT_CORE_BYTES + 2U * PQC_MLKEM_DK_BYTES(mlkem) + (signing_bytes))
-#endif
+	(PQMQTT_CORE_BYTES + PQMQTT_KEYS_BYTES(mlkem, signing_bytes))
 
 /** With PQMQTT_TINY, one buffer of this size serves as the scratch and for frames both ways. */
 #define PQMQTT_TINY_BUFFER_BYTES 512U

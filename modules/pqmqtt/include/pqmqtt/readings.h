@@ -30,12 +30,7 @@ enum pqmqtt_kind {
 	PQMQTT_USER_LAST = 0x5F,
 };
 
-/** The most that one sample holds. It then fits the smallest uplink buffer in any mode. */
-#if PQMQTT_TINY
-#define PQMQTT_READINGS_MAX 160
-#else
-#define PQMQTT_READINGS_MAX 950
-#endif
+/** A sample holds up to PQMQTT_READINGS_MAX bytes, and then fits the smallest uplink buffer. */
 #define PQMQTT_NUMBER_BYTES      12
 #define PQMQTT_OPAQUE_BYTES(len) (3 + (len))
 

@@ -2,7 +2,7 @@
 
 set(sources broker.c host.c line.c loop.c main.c options.c report.c sieve.c source.c storage.c)
 
-add_executable(pqmqtt-publisher ${sources})
+add_executable(pqmqtt-publisher ${sources} no_measure.c)
 target_compile_definitions(pqmqtt-publisher PRIVATE _GNU_SOURCE)
 target_link_libraries(pqmqtt-publisher PRIVATE pqmqtt_psa mosquitto)
 install(TARGETS pqmqtt-publisher)

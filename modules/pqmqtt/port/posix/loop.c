@@ -154,10 +154,10 @@ static bool rest(const struct loop *loop)
 	if (broker_has_room(&loop->broker)) {
 		until = earlier(until, pqmqtt_publisher_deadline(loop->publisher));
 	}
-#ifdef PQMQTT_MEASURE
-	waits[2].fd = -1;
-	sample_at = measure_due(loop->publisher);
-#endif
+	if (measurer != NULL) {
+		waits[2].fd = -1;
+		sample_at = measurer->due(loop->publisher);
+	}
 	until = earlier(until, sample_at);
 
 	const uint64_t span = until - earlier(until, host_uptime_us(NULL));
@@ -250,13 +250,11 @@ static bool run(struct loop *loop, const struct options *options)
 			loop->storage_gone = true;
 			close_input(loop);
 		}
-#ifdef PQMQTT_MEASURE
-		measure_store(loop->publisher);
-#else
-		if (!store(loop)) {
+		if (measurer != NULL) {
+			measurer->store(loop->publisher);
+		} else if (!store(loop)) {
 			return false;
 		}
-#endif
 
 		const bool done = source_is_done(&loop->source);
 

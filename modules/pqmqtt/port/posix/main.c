@@ -114,9 +114,9 @@ static int publish(const struct options *options, const struct pqmqtt_provision 
 	struct storage storage;
 	int exit_status = EXIT_FAILURE;
 
-#ifdef PQMQTT_MEASURE
-	measure_configure(&config, &platform, options->signing);
-#endif
+	if (measurer != NULL) {
+		measurer->configure(&config, &platform, options->signing);
+	}
 	/* From here on, a signal must leave neither half a storage file nor half a record. */
 	(void)host_signals();
 	if (!storage_open(&storage, options->storage, options->outbox_sectors, &platform)) {

@@ -44,8 +44,8 @@ static int take_command(void *context, const uint8_t *data, size_t len)
 	return ret;
 }
 
-void measure_configure(struct pqmqtt_config *config, struct pqmqtt_platform *platform,
-		       const char *signing)
+static void configure(struct pqmqtt_config *config, struct pqmqtt_platform *platform,
+		      const char *signing)
 {
 	while (signing != NULL && strcmp(signing, ways[chosen].name) != 0) {
 		if (chosen++ == PQMQTT_MEASURE_ONLINE) {
@@ -61,7 +61,7 @@ void measure_configure(struct pqmqtt_config *config, struct pqmqtt_platform *pla
 		PQMQTT_SIGN_ONLINE_BYTES(config->provision->mldsa, COMMITMENTS));
 }
 
-uint64_t measure_due(const struct pqmqtt_publisher *publisher)
+static uint64_t due(const struct pqmqtt_publisher *publisher)
 {
 	struct pqmqtt_status status;
 
@@ -69,12 +69,12 @@ uint64_t measure_due(const struct pqmqtt_publisher *publisher)
 	return pqmqtt_plan_due(&plan, status.backlog, host_uptime_us(NULL));
 }
 
-void measure_store(struct pqmqtt_publisher *publisher)
+static void store(struct pqmqtt_publisher *publisher)
 {
 	for (int i = 0; i < SAMPLES_A_TURN; i++) {
 		uint8_t buffer[PQMQTT_READINGS_MAX];
 		struct pqmqtt_readings readings = {.data = buffer, .size = sizeof(buffer)};
-		const uint64_t due_us = measure_due(publisher);
+		const uint64_t due_us = due(publisher);
 
 		if (due_us > host_uptime_us(NULL)) {
 			break;
@@ -92,3 +92,5 @@ void measure_store(struct pqmqtt_publisher *publisher)
 		pqmqtt_publisher_flush(publisher);
 	}
 }
+
+const struct measurer *const measurer = &(const struct measurer){configure, due, store};

@@ -8,6 +8,7 @@
 
 #include "host.h"
 #include "line.h"
+#include "measure.h"
 #include "storage.h"
 
 #define MILLION 1000000
@@ -50,9 +51,8 @@ static uint64_t whole_number(const char *flag, int64_t min, int64_t max)
 struct options options_parse(int argc, char **argv)
 {
 	static const struct option flags[] = {
-#ifdef PQMQTT_MEASURE
+		/* Only a measuring program takes the first. */
 		{"signing", required_argument, NULL, 'g'},
-#endif
 		{"image", required_argument, NULL, 'i'},
 		{"storage", required_argument, NULL, 's'},
 		{"outbox", required_argument, NULL, 'o'},
@@ -69,7 +69,7 @@ struct options options_parse(int argc, char **argv)
 		.outbox_sectors = 4096 / sector_kib, .count = UINT64_MAX, .wait_us = 60 * US_PER_S};
 	int flag;
 
-	while ((flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1) {
+	while ((flag = getopt_long(argc, argv, ":h", flags + (measurer == NULL), NULL)) != -1) {
 		switch (flag) {
 		case 'i':
 			options.image = optarg;

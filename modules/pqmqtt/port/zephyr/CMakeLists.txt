@@ -14,9 +14,12 @@ zephyr_library_named(pqmqtt)
 zephyr_library_link_libraries(mbedTLS)
 zephyr_library_compile_options(-Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-type-limits)
 zephyr_library_sources(${PQMQTT_SOURCES} ${PQMQTT_PSA_SOURCES})
-zephyr_library_sources(broker.c client.c crypto.c network.c storage.c supervision.c transport.c)
-zephyr_library_sources(settings.c)
-zephyr_library_sources_ifdef(CONFIG_PQMQTT_SHELL shell/doctor.c shell/keys.c shell/shell.c)
+zephyr_library_sources(broker.c buffers.c client.c events.c exchange.c link/problems.c log.c network.c
+  settings.c status.c storage.c supervision.c transport.c worker.c
+)
+zephyr_library_sources_ifdef(CONFIG_PQMQTT_SHELL
+  shell/doctor.c shell/keys.c shell/running.c shell/shell.c
+)
 
 if(CONFIG_PQMQTT_RP2040_ENTROPY OR CONFIG_PQMQTT_SEMIHOST_ENTROPY)
   add_subdirectory(drivers/entropy)

@@ -84,7 +84,7 @@ static void set_up(bool up)
 	if (link.up != up) {
 		link.up = up;
 		atomic_inc(&pqmqtt_exchange.link);
-		pqmqtt_crypto_wake();
+		pqmqtt_exchange_wake();
 	}
 }
 
@@ -175,7 +175,7 @@ static void read_payload(void)
 		downlink->len = link.announced;
 		downlink->arrived_us = pqmqtt_client_uptime_us();
 		atomic_set(&downlink->full, true);
-		pqmqtt_crypto_wake();
+		pqmqtt_exchange_wake();
 	}
 }
 
@@ -189,7 +189,7 @@ static void send_uplink(void)
 	publish("up", uplink->data, uplink->outgoing.len, uplink->outgoing.qos, false);
 	uplink->sent_us = link.error == 0 ? link.transport.sent_us : PQMQTT_NEVER;
 	k_fifo_put(&pqmqtt_exchange.returned, uplink);
-	pqmqtt_crypto_wake();
+	pqmqtt_exchange_wake();
 }
 
 /*
@@ -267,7 +267,7 @@ static void step(void)
 	    k_fifo_is_empty(&pqmqtt_exchange.to_send)) {
 		pqmqtt_link_idle();
 	}
-	check(pqmqtt_network_is_current() ? 0 : -ECANCELED);
+	check(pqmqtt_exchange_is_current() ? 0 : -ECANCELED);
 }
 
 static void log_in(void)

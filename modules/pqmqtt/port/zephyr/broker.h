@@ -5,7 +5,7 @@
 #ifndef PQMQTT_ZEPHYR_BROKER_H_
 #define PQMQTT_ZEPHYR_BROKER_H_
 
-#include "port.h"
+#include "exchange.h"
 
 /** Why a connection ended. */
 enum broker_end {
@@ -17,12 +17,11 @@ enum broker_end {
 	/* These two follow a link that was up. */
 	BROKER_CLOSED,
 	BROKER_FELL_SILENT,
-	/** We ended it, for pqmqtt_network_restart(). */
+	/** We ended it, for pqmqtt_exchange_restart(). */
 	BROKER_RESTARTED,
 };
 
-/** Logs in over the open link, and carries frames for as long as it can. `retain` is the status's.
- */
+/** Logs in over the open link, and carries frames while it can. `retain` is the status's. */
 enum broker_end pqmqtt_broker_serve(const struct pqmqtt_provision *provision, bool retain);
 
 #endif /* PQMQTT_ZEPHYR_BROKER_H_ */

@@ -2,8 +2,10 @@
 
 /** @file The public functions. */
 
-#include "crypto.h"
+#include "exchange.h"
 #include "settings.h"
+#include "status.h"
+#include "worker.h"
 
 #include <string.h>
 
@@ -12,7 +14,7 @@
 #include <zephyr/drivers/hwinfo.h>
 #include <zephyr/logging/log.h>
 
-LOG_MODULE_REGISTER(pqmqtt, CONFIG_PQMQTT_LOG_LEVEL);
+LOG_MODULE_DECLARE(pqmqtt, CONFIG_PQMQTT_LOG_LEVEL);
 
 /* mbedTLS's own fixed pool holds one key and HKDF's label at a time, or X25519's numbers. */
 BUILD_ASSERT(CONFIG_MBEDTLS_HEAP_SIZE >= (IS_ENABLED(CONFIG_PQMQTT_HYBRID) ? 4096 : 512),
@@ -30,13 +32,19 @@ static int fail(int error, const char *problem)
 	return error;
 }
 
+static bool health(void *context, enum pqmqtt_health_field field, uint32_t *value)
+{
+	return field == PQMQTT_HEALTH_RSSI ? pqmqtt_link_rssi((int32_t *)value)
+					   : pqmqtt_supervision_health(field, value);
+}
+
 int pqmqtt_client_start(const struct pqmqtt_client_config *config)
 {
 	static const struct pqmqtt_client_config no_config;
 	uint8_t id[16];
 	struct pqmqtt_platform hardware = {
 		.noise = pqmqtt_hardware_noise,
-		.health = pqmqtt_supervision_health,
+		.health = health,
 		.crypto = &pqmqtt_psa_crypto,
 		.unique_id = id,
 	};
@@ -70,7 +78,7 @@ int pqmqtt_client_start(const struct pqmqtt_client_config *config)
 	if (problem != NULL) {
 		return fail(-ENODEV, problem);
 	}
-	ret = pqmqtt_crypto_start(&provision, &hardware, config != NULL ? config : &no_config);
+	ret = pqmqtt_worker_start(&provision, &hardware, config != NULL ? config : &no_config);
 	if (ret < 0) {
 		return fail(ret, pqmqtt_publisher_strerror(ret));
 	}
@@ -81,7 +89,7 @@ int pqmqtt_client_start(const struct pqmqtt_client_config *config)
 
 static int submit(const struct sample *sample, k_timeout_t timeout)
 {
-	return atomic_get(&running) ? pqmqtt_crypto_submit(sample, timeout) : -ENODEV;
+	return atomic_get(&running) ? pqmqtt_worker_submit(sample, timeout) : -ENODEV;
 }
 
 int pqmqtt_client_submit(const struct pqmqtt_readings *readings, uint64_t due_us,
@@ -123,7 +131,7 @@ int pqmqtt_client_submit_opaque(const void *data, size_t len, k_timeout_t timeou
 
 int pqmqtt_client_flush(k_timeout_t timeout)
 {
-	return atomic_get(&running) ? pqmqtt_crypto_flush(timeout) : -ENODEV;
+	return atomic_get(&running) ? pqmqtt_worker_flush(timeout) : -ENODEV;
 }
 
 void pqmqtt_client_get_status(struct pqmqtt_client_status *status)
@@ -137,7 +145,7 @@ void pqmqtt_client_get_status(struct pqmqtt_client_status *status)
 							.problem = atomic_ptr_get(&failure)};
 		return;
 	}
-	core_problem = pqmqtt_crypto_status(&core);
+	core_problem = pqmqtt_status_get(&core);
 	link_problem = atomic_ptr_get(&pqmqtt_exchange.problem);
 	*status = (struct pqmqtt_client_status){
 		.name = pqmqtt_settings_name(),

@@ -17,17 +17,6 @@ LOG_MODULE_DECLARE(pqmqtt, CONFIG_PQMQTT_LOG_LEVEL);
 /* A connection that ends sooner, as when two devices share a name, does not reset the back-off. */
 #define STABLE_MS 10000
 
-const struct problem pqmqtt_no_ssid = {
-	STEP_WIFI, "no Wi-Fi network is provisioned: provision the board with one"};
-const struct problem pqmqtt_no_wifi = {
-	STEP_WIFI, "cannot join the Wi-Fi network: check its name, password and range"};
-const struct problem pqmqtt_wifi_lost = {
-	STEP_WIFI, "the Wi-Fi network is lost: check the access point if this goes on"};
-const struct problem pqmqtt_no_address = {
-	STEP_BROKER, "cannot resolve the broker's name: check it, or use its address"};
-const struct problem pqmqtt_no_broker = {
-	STEP_BROKER, "cannot reach the broker: check that it runs, and its address"};
-
 static const struct problem broker_problems[] = {
 	[BROKER_NO_ANSWER] = {STEP_BROKER,
 			      "the broker does not answer: check its address, port and firewall"},
@@ -47,10 +36,6 @@ static const struct problem broker_problems[] = {
 static K_KERNEL_STACK_DEFINE(stack, CONFIG_PQMQTT_NETWORK_STACK_SIZE);
 static struct k_thread thread;
 
-static atomic_t restarts;
-/* The last restart before the present attempt. It changes only while the link is down. */
-static atomic_t restart_served;
-
 static struct k_spinlock failure_lock;
 static struct verdict last_failure;
 
@@ -59,7 +44,8 @@ static void report(const struct pqmqtt_provision *provision, const struct proble
 {
 	K_SPINLOCK(&failure_lock)
 	{
-		last_failure = (struct verdict){atomic_get(&restart_served), problem};
+		last_failure =
+			(struct verdict){atomic_get(&pqmqtt_exchange.restart_served), problem};
 	}
 	if (atomic_ptr_set(&pqmqtt_exchange.problem, (void *)problem->text) == problem->text) {
 		return;
@@ -101,7 +87,7 @@ static const struct problem *attempt(const struct pqmqtt_provision *provision)
 
 static void rest(uint32_t ms)
 {
-	while (ms > 0 && pqmqtt_network_is_current()) {
+	while (ms > 0 && pqmqtt_exchange_is_current()) {
 		uint32_t part = MIN(ms, LONGEST_SLEEP_MS);
 
 		pqmqtt_supervision_feed(THREAD_NETWORK);
@@ -115,7 +101,7 @@ static __noinline void take_settings(struct pqmqtt_provision *provision)
 {
 	struct pqmqtt_provision newest;
 
-	atomic_set(&restart_served, atomic_get(&restarts));
+	atomic_set(&pqmqtt_exchange.restart_served, atomic_get(&pqmqtt_exchange.restarts));
 	pqmqtt_settings_copy(&newest);
 	if (strcmp(newest.wifi_ssid, provision->wifi_ssid) != 0 ||
 	    strcmp(newest.wifi_password, provision->wifi_password) != 0) {
@@ -136,7 +122,7 @@ static FUNC_NORETURN void run(void *unused1, void *unused2, void *unused3)
 		const struct problem *problem;
 
 		pqmqtt_supervision_feed(THREAD_NETWORK);
-		if (!pqmqtt_network_is_current()) {
+		if (!pqmqtt_exchange_is_current()) {
 			backoff_ms = BACKOFF_MIN_MS;
 		}
 		take_settings(&provision);
@@ -161,22 +147,9 @@ void pqmqtt_network_start(void)
 	(void)k_thread_name_set(&thread, "pqmqtt_network");
 }
 
-atomic_val_t pqmqtt_network_restart(void)
-{
-	atomic_val_t number = atomic_inc(&restarts) + 1;
-
-	pqmqtt_link_wake();
-	return number;
-}
-
-bool pqmqtt_network_is_current(void)
-{
-	return atomic_get(&restart_served) == atomic_get(&restarts);
-}
-
 struct verdict pqmqtt_network_verdict(void)
 {
-	struct verdict verdict = {.restart = atomic_get(&restart_served)};
+	struct verdict verdict = {.restart = atomic_get(&pqmqtt_exchange.restart_served)};
 
 	if ((atomic_get(&pqmqtt_exchange.link) & 1) == 0) {
 		k_spinlock_key_t key = k_spin_lock(&failure_lock);

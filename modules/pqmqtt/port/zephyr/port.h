@@ -30,45 +30,9 @@
 /** No thread sleeps longer, so each feeds the watchdog and sees what changed. */
 #define LONGEST_SLEEP_MS 1000
 
-/* crypto.c and network.c: the two threads, and what passes between them. */
+/* network.c */
 
-struct uplink {
-	void *fifo_reserved;
-	struct pqmqtt_outgoing outgoing;
-	/** When the last byte left, or PQMQTT_NEVER if it did not. */
-	uint64_t sent_us;
-	uint8_t data[CONFIG_PQMQTT_UPLINK_SIZE];
-};
-
-struct downlink {
-	/** Set: the crypto thread owns the rest. Clear: the network thread does. */
-	atomic_t full;
-	/** As announced. The data of a message that does not fit is meaningless. */
-	size_t len;
-	uint64_t arrived_us;
-	uint8_t data[DOWNLINK_SIZE];
-};
-
-struct exchange {
-	struct k_fifo to_send;
-	struct k_fifo returned;
-	struct downlink downlink;
-	/** Counts the link's changes, so it is odd while the link is up. */
-	atomic_t link;
-	/** The cause and the remedy of the link being down, or NULL. */
-	atomic_ptr_t problem;
-};
-
-extern struct exchange pqmqtt_exchange;
-
-void pqmqtt_crypto_wake(void);
 void pqmqtt_network_start(void);
-
-/** Drops the link, and tries at once with the settings now shared. Returns the restart's number. */
-atomic_val_t pqmqtt_network_restart(void);
-
-/** False from a restart until the link from before it is down. */
-bool pqmqtt_network_is_current(void);
 
 /** How far the last attempt got. */
 struct verdict {
@@ -112,6 +76,6 @@ enum watched_thread {
 
 /** Feeds the calling thread's watchdog, which the first call starts. */
 void pqmqtt_supervision_feed(enum watched_thread which);
-bool pqmqtt_supervision_health(void *context, enum pqmqtt_health_field field, uint32_t *value);
+bool pqmqtt_supervision_health(enum pqmqtt_health_field field, uint32_t *value);
 
 #endif /* PQMQTT_ZEPHYR_PORT_H_ */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/** @file The watchdog, and the health fields that the core cannot know. */
+/** @file The watchdog, and the health fields of the board and its threads. */
 
 #include "port.h"
 
@@ -141,16 +141,13 @@ static bool stack_used(enum watched_thread which, uint32_t *bytes)
 
 #endif
 
-bool pqmqtt_supervision_health(void *context, enum pqmqtt_health_field field, uint32_t *value)
+bool pqmqtt_supervision_health(enum pqmqtt_health_field field, uint32_t *value)
 {
 	size_t thread = (size_t)field - PQMQTT_HEALTH_STACK_CRYPTO;
 
 	if (field == PQMQTT_HEALTH_RESET_CAUSE && pqmqtt_hardware_reset_cause(value) == 0) {
 		*value &= RESET_CAUSES;
 		return true;
-	}
-	if (field == PQMQTT_HEALTH_RSSI) {
-		return pqmqtt_link_rssi((int32_t *)value);
 	}
 	return thread < THREAD_COUNT && stack_used(thread, value);
 }

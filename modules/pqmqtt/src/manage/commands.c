@@ -110,17 +110,12 @@ static int record(struct pqmqtt_publisher *publisher, uint32_t counter, enum pqm
 		       : -EIO;
 }
 
-static void tell(struct pqmqtt_publisher *publisher, enum pqmqtt_event_type type)
-{
-	pqmqtt_emit(publisher, (struct pqmqtt_event){.type = type});
-}
-
 static void change_network(struct pqmqtt_publisher *publisher, const uint8_t *image)
 {
 	pqmqtt_manager_apply(publisher, image);
 	pqmqtt_publisher_link(publisher, false);
-	tell(publisher, PQMQTT_EVENT_SETTINGS);
-	tell(publisher, PQMQTT_EVENT_NETWORK);
+	pqmqtt_tell(publisher, PQMQTT_EVENT_SETTINGS);
+	pqmqtt_tell(publisher, PQMQTT_EVENT_NETWORK);
 }
 
 void pqmqtt_end_trial(struct pqmqtt_publisher *publisher, bool answered)
@@ -160,7 +155,7 @@ static int set(struct pqmqtt_publisher *publisher, uint32_t counter, struct pqmq
 		if (reach.site_ek) {
 			pqmqtt_manager_rekey(publisher);
 		}
-		tell(publisher, PQMQTT_EVENT_SETTINGS);
+		pqmqtt_tell(publisher, PQMQTT_EVENT_SETTINGS);
 	}
 	return ret;
 }
@@ -195,11 +190,9 @@ static int hand_over(struct pqmqtt_publisher *publisher, uint32_t counter,
 		publisher->manager->slot.outcome = answer == 0          ? OUTCOME_DONE
 						   : answer == -ENOTSUP ? OUTCOME_UNKNOWN
 									: OUTCOME_REFUSED;
-#ifdef PQMQTT_MEASURE
-		if (answer == 0) {
-			pqmqtt_measure_command(publisher, argument);
+		if (measuring != NULL && answer == 0) {
+			measuring->take_command(publisher, argument);
 		}
-#endif
 	}
 	return ret;
 }

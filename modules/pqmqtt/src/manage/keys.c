@@ -183,6 +183,6 @@ void pqmqtt_take_key_receipt(struct pqmqtt_publisher *publisher, struct pqmqtt_s
 	    adopt(publisher, key_id, seeds, receipt.data + sizeof(key_id), voucher_len) == 0) {
 		pqmqtt_plan_announcement(publisher);
 		pqmqtt_manager_rekey(publisher);
-		pqmqtt_emit(publisher, (struct pqmqtt_event){.type = PQMQTT_EVENT_SETTINGS});
+		pqmqtt_tell(publisher, PQMQTT_EVENT_SETTINGS);
 	}
 }

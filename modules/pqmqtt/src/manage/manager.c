@@ -8,16 +8,6 @@
 
 #include "manager.h"
 
-#include <errno.h>
-
-#include <pqcrypto/sha3.h>
-
-#include "../units.h"
-
-#define OWN_BYTES (PQMQTT_MANAGEMENT_BYTES(0, 0) - 2U * PQMQTT_SETTINGS_BYTES(0, 0))
-
-_Static_assert(sizeof(struct pqmqtt_manager) <= OWN_BYTES, "the manager fits its memory");
-
 bool pqmqtt_manager_draft(struct pqmqtt_publisher *publisher, struct pqmqtt_span changes)
 {
 	struct pqmqtt_manager *manager = publisher->manager;
@@ -89,85 +79,3 @@ void pqmqtt_manager_rekey(struct pqmqtt_publisher *publisher)
 				    handshake->static_dk);
 	pqmqtt_contact_renew(&publisher->contact);
 }
-
-/* Takes a slot in place of the image, if it is ours, committed and newer. */
-static int consider(struct pqmqtt_publisher *publisher, unsigned int index)
-{
-	struct pqmqtt_manager *manager = publisher->manager;
-	const struct pqmqtt_state *state = &publisher->state;
-	struct pqmqtt_provision found;
-	struct pqmqtt_slot slot;
-	const int ret = pqmqtt_slot_read(&publisher->platform->settings, index, &slot,
-					 manager->draft, manager->image_size);
-
-	if (ret > 0 && memcmp(slot.origin, manager->slot.origin, SLOT_ORIGIN) == 0 &&
-	    slot.generation > manager->slot.generation &&
-	    (slot.generation <= state->settings_generation || pqmqtt_state_is_blank(state)) &&
-	    pqmqtt_provision_parse(&found, manager->draft, manager->image_size) == 0 &&
-	    found.mldsa == publisher->provision->mldsa &&
-	    found.mlkem == publisher->provision->mlkem) {
-		memcpy(manager->image, manager->draft, manager->image_size);
-		manager->slot = slot;
-		manager->slot_index = (uint8_t)index;
-	}
-	pqc_wipe(&found, sizeof(found));
-	pqc_wipe(manager->draft, manager->image_size);
-	return LESSER(ret, 0);
-}
-
-static int load(struct pqmqtt_publisher *publisher, const struct pqmqtt_config *config)
-{
-	const struct pqmqtt_provision *given = config->provision;
-	const size_t size = PQMQTT_SETTINGS_BYTES(given->mldsa, given->mlkem);
-	const size_t len = pqmqtt_image_len(given->image);
-	struct pqmqtt_manager *manager = config->management_memory;
-	struct pqmqtt_state *state = &publisher->state;
-	uint8_t hash[HASH_BYTES];
-
-	if ((uintptr_t)manager % _Alignof(struct pqmqtt_manager) != 0 ||
-	    !pqmqtt_slots_fit(&config->platform->settings, size - SLOT_HEADER)) {
-		return -EINVAL;
-	}
-	if (config->management_size < PQMQTT_MANAGEMENT_BYTES(given->mldsa, given->mlkem) ||
-	    config->uplink_size < PQMQTT_MANAGED_UPLINK_MIN(given->mldsa, given->mlkem) ||
-	    len > size - SLOT_HEADER) {
-		return -ENOMEM;
-	}
-	*manager = (struct pqmqtt_manager){.image = (uint8_t *)manager + OWN_BYTES,
-					   .draft = (uint8_t *)manager + OWN_BYTES + size,
-					   .image_size = size - SLOT_HEADER};
-	publisher->manager = manager;
-	publisher->manager_size = config->management_size;
-	memcpy(manager->image, given->image, len);
-	pqc_sha3_256(hash, given->image, len);
-	memcpy(manager->slot.origin, hash, SLOT_ORIGIN);
-
-	int ret = consider(publisher, 0);
-
-	if (ret == 0) {
-		ret = consider(publisher, 1);
-	}
-	if (ret == 0) {
-		ret = pqmqtt_provision_parse(&manager->provision, manager->image,
-					     manager->image_size);
-	}
-	if (ret == 0) {
-		state->settings_generation =
-			GREATER(state->settings_generation, manager->slot.generation);
-		publisher->provision = &manager->provision;
-		publisher->outbox.refuse_when_full = manager->provision.settings.refuse_when_full;
-		pqmqtt_plan_announcement(publisher);
-	}
-	return ret;
-}
-
-const struct pqmqtt_management pqmqtt_management = {
-	.load = load,
-	.make_keys = pqmqtt_make_first_keys,
-	.put_status = pqmqtt_put_command_status,
-	.announce = pqmqtt_announce_keys,
-	.introduce = pqmqtt_introduce_keys,
-	.take_command = pqmqtt_take_command,
-	.take_key_receipt = pqmqtt_take_key_receipt,
-	.end_trial = pqmqtt_end_trial,
-};

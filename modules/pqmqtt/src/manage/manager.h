@@ -46,6 +46,8 @@ static inline bool pqmqtt_is_on_trial(const struct pqmqtt_publisher *publisher)
 	return publisher->trial_until != PQMQTT_NEVER;
 }
 
+/* manager.c */
+
 /* Makes the draft: the image with these changes. False: the result is no valid image. */
 bool pqmqtt_manager_draft(struct pqmqtt_publisher *publisher, struct pqmqtt_span changes);
 

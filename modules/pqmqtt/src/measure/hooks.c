@@ -17,7 +17,7 @@ static void clear_plan(struct pqmqtt_measure *measure)
 	measure->flags = 0;
 }
 
-void pqmqtt_measure_command(struct pqmqtt_publisher *publisher, struct pqmqtt_span command)
+static void take_command(struct pqmqtt_publisher *publisher, struct pqmqtt_span command)
 {
 	struct pqmqtt_measure *measure = &publisher->measure;
 	struct pqmqtt_plan plan;
@@ -35,12 +35,12 @@ void pqmqtt_measure_command(struct pqmqtt_publisher *publisher, struct pqmqtt_sp
 	}
 }
 
-void pqmqtt_measure_submitted(struct pqmqtt_publisher *publisher)
+static void submitted(struct pqmqtt_publisher *publisher)
 {
 	publisher->measure.left -= publisher->measure.left > 0;
 }
 
-void pqmqtt_measure_progress(struct pqmqtt_publisher *publisher)
+static void progress(struct pqmqtt_publisher *publisher)
 {
 	struct pqmqtt_measure *measure = &publisher->measure;
 
@@ -56,12 +56,12 @@ void pqmqtt_measure_progress(struct pqmqtt_publisher *publisher)
 	}
 }
 
-void pqmqtt_measure_handshake_starts(struct pqmqtt_publisher *publisher)
+static void handshake_starts(struct pqmqtt_publisher *publisher)
 {
 	publisher->measure.handshake_started_us = pqmqtt_now(publisher);
 }
 
-void pqmqtt_measure_handshake_ends(struct pqmqtt_publisher *publisher)
+static void handshake_ends(struct pqmqtt_publisher *publisher)
 {
 	struct pqmqtt_measure *measure = &publisher->measure;
 
@@ -69,7 +69,7 @@ void pqmqtt_measure_handshake_ends(struct pqmqtt_publisher *publisher)
 	measure->flags &= (uint8_t)~PLAN_HANDSHAKE;
 }
 
-uint8_t *pqmqtt_measure_put_health(struct pqmqtt_publisher *publisher, uint8_t *start, uint8_t *end)
+static uint8_t *extend_health(struct pqmqtt_publisher *publisher, uint8_t *start, uint8_t *end)
 {
 	const struct pqmqtt_measure_build build = pqmqtt_measure_build();
 	struct pqmqtt_measure *measure = &publisher->measure;
@@ -85,8 +85,8 @@ uint8_t *pqmqtt_measure_put_health(struct pqmqtt_publisher *publisher, uint8_t *
 	return end;
 }
 
-void pqmqtt_measure_batch(struct pqmqtt_publisher *publisher, const struct pqmqtt_batch *batch,
-			  const uint8_t *samples)
+static void take_batch(struct pqmqtt_publisher *publisher, const struct pqmqtt_batch *batch,
+		       const uint8_t *samples)
 {
 	struct pqmqtt_measure *measure = &publisher->measure;
 	const uint8_t *reading = samples + TLV_HEADER + SAMPLE_HEADER;
@@ -106,19 +106,18 @@ void pqmqtt_measure_batch(struct pqmqtt_publisher *publisher, const struct pqmqt
 	}
 }
 
-void pqmqtt_measure_queued(const struct pqmqtt_publisher *publisher, struct pqmqtt_stages *stages,
-			   uint64_t now)
+static void queued(const struct pqmqtt_publisher *publisher, struct pqmqtt_stages *stages,
+		   uint64_t now)
 {
 	if (publisher->measure.stamped) {
 		stages->queue_us = (uint32_t)now - publisher->measure.due_us;
 	}
 }
 
-int pqmqtt_measure_sign(struct pqmqtt_publisher *publisher, uint8_t *frame,
-			struct pqmqtt_outgoing *outgoing)
+static int sign(struct pqmqtt_publisher *publisher, uint32_t time, uint8_t *frame,
+		struct pqmqtt_outgoing *outgoing)
 {
 	const struct pqmqtt_measure *measure = &publisher->measure;
-	const uint32_t time = pqmqtt_signing_time(publisher);
 
 	if (!measure->stamped || (measure->flags & PLAN_ECDSA) == 0) {
 		return pqmqtt_signer_sign(&publisher->signer, &publisher->drbg, time, frame,
@@ -136,3 +135,15 @@ int pqmqtt_measure_sign(struct pqmqtt_publisher *publisher, uint8_t *frame,
 	outgoing->len = message.len + PQMQTT_ECDSA_BYTES;
 	return pqmqtt_measure_ecdsa(at, measure->ecdsa_key, &message);
 }
+
+const struct pqmqtt_measuring pqmqtt_measuring = {
+	.take_command = take_command,
+	.submitted = submitted,
+	.progress = progress,
+	.handshake_starts = handshake_starts,
+	.handshake_ends = handshake_ends,
+	.extend_health = extend_health,
+	.take_batch = take_batch,
+	.queued = queued,
+	.sign = sign,
+};

@@ -7,8 +7,9 @@
 
 #include "shell.h"
 
-#include "../crypto.h"
+#include "../exchange.h"
 #include "../settings.h"
+#include "../worker.h"
 
 #define POLL_MS 50
 
@@ -50,7 +51,7 @@ static bool keep_waiting(k_timepoint_t end)
 static int check_link(const struct shell *sh)
 {
 	const k_timepoint_t end = sys_timepoint_calc(LINK_PATIENCE);
-	const atomic_val_t restart = pqmqtt_network_restart();
+	const atomic_val_t restart = pqmqtt_exchange_restart();
 	struct verdict verdict = pqmqtt_network_verdict();
 
 	while (verdict.restart - restart < 0) {
@@ -79,7 +80,7 @@ static int check_handshake(const struct shell *sh)
 {
 	const k_timepoint_t end = after_timeouts(HANDSHAKE_TIMEOUTS);
 
-	while (!pqmqtt_crypto_is_answered()) {
+	while (!pqmqtt_worker_is_answered()) {
 		if (!keep_waiting(end)) {
 			return fail(sh, "handshake",
 				    "the subscriber does not answer: run `pqmqtt subscribe`, and "

@@ -4,7 +4,7 @@
 
 #include "shell.h"
 
-#include "../crypto.h"
+#include "../buffers.h"
 
 #include <string.h>
 
@@ -87,7 +87,7 @@ int pqmqtt_shell_keys(const struct shell *sh, size_t argc, char **argv)
 	if (!pqmqtt_shell_is_running(sh)) {
 		return -ENODEV;
 	}
-	der = pqmqtt_crypto_borrow(derive, &keys);
+	der = pqmqtt_buffers_borrow(derive, &keys);
 	if (keys.result == 0) {
 		shell_print(sh, "ML-DSA-%x, key id %u:", keys.mldsa, keys.key_id);
 		print_pem(sh, der, PK_END(keys.mldsa));
@@ -97,6 +97,6 @@ int pqmqtt_shell_keys(const struct shell *sh, size_t argc, char **argv)
 	} else {
 		shell_error(sh, "%s", pqmqtt_publisher_strerror(keys.result));
 	}
-	pqmqtt_crypto_give_back();
+	pqmqtt_buffers_give_back();
 	return keys.result;
 }

@@ -7,19 +7,6 @@
 
 #define ROW "%-15s "
 
-bool pqmqtt_shell_is_running(const struct shell *sh)
-{
-	struct pqmqtt_client_status status;
-
-	pqmqtt_client_get_status(&status);
-	if (status.name[0] == '\0') {
-		shell_error(sh, "idle: %s",
-			    status.problem != NULL ? status.problem
-						   : "the publisher has not started yet");
-	}
-	return status.name[0] != '\0';
-}
-
 static void show(const struct shell *sh, const char *label, const char *text)
 {
 	shell_print(sh, ROW "%s", label, text);
