@@ -1,6 +1,8 @@
 """One connection to either database, which hides how they differ.
 
-Queries are in the SQL that both accept, with `?` for each value: an int, str, bytes or None.
+Queries are in the SQL that both accept, with `?` for each value, or `?1` and so on for values
+that they use twice. A value is an int, str, bytes or None.
+
 Three things more are translated: `FOR UPDATE`, which SQLite has no need of; `CROSS JOIN … ON`,
 which fixes SQLite's order of loops; and SQLite's column types in a migration.
 

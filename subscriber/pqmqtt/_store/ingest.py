@@ -22,6 +22,12 @@ LATEST_TIME = (1 << 63) - 1
 
 _SAMPLE_IS = "device = ? AND boot = ? AND count = ?"
 _RECEIVED, _MODE, _EVIDENCE, _DATA = 4, 5, 6, 7
+# The samples, pruned ranges and holes within a run. It is one query, since each frame may need it.
+_KNOWN = """SELECT * FROM samples WHERE device = ?1 AND boot = ?2 AND count BETWEEN ?3 AND ?4
+    UNION ALL SELECT device, boot, last_count, first_count, NULL, ?3, ?4, NULL FROM pruned
+        WHERE device = ?1 AND boot = ?2 AND last_count >= ?3 AND first_count <= ?4
+    UNION ALL SELECT device, boot, last_count, first_count, received_us, ?3, ?4, NULL FROM holes
+        WHERE device = ?1 AND boot = ?2 AND last_count >= ?3 AND first_count <= ?4"""
 
 _Key = tuple[int, int, int]
 
@@ -154,22 +160,15 @@ class Ingest:
                     runs.append(run := [ids[frame.device], boot, count - 1, count])
                     batch.starts.append((run[0], boot, count))
         known = batch.known
-        query = """WITH run AS (SELECT ? AS of_device, ? AS of_boot, ? AS low, ? AS high)
-            SELECT device, boot, last_count, first_count, NULL, low, high
-            FROM run CROSS JOIN pruned ON device = of_device AND boot = of_boot
-                AND last_count >= low AND first_count <= high
-            UNION ALL SELECT device, boot, last_count, first_count, received_us, low, high
-            FROM run CROSS JOIN holes ON device = of_device AND boot = of_boot
-                AND last_count >= low AND first_count <= high"""
-        for device, boot, last, first, noticed_us, low, high in self._db.rows_of_each(query, runs):
-            if noticed_us is not None:
+        for row in self._db.rows_of_each(_KNOWN, runs):
+            device, boot, last, first, noticed_us, low, high, data = row
+            if data is not None:
+                known[row[:3]] = list(row)
+            elif noticed_us is not None:
                 batch.holes.add(Hole(device, boot, last, first, noticed_us))
-                continue
-            for count in range(max(first, low), min(last, high) + 1):
-                known[device, boot, count] = None
-        query = "SELECT * FROM samples WHERE device = ? AND boot = ? AND count BETWEEN ? AND ?"
-        for row in self._db.rows_of_each(query, runs):
-            known[row[:3]] = list(row)
+            else:
+                for count in range(max(first, low), min(last, high) + 1):
+                    known.setdefault((device, boot, count))
 
     def _add_frame(self, batch: _Batch, device: int, frame: Accepted) -> Committed:
         name, now_us = frame.device, frame.received_us

@@ -67,7 +67,7 @@ class _Connection(psycopg.Connection[Row]):
 def _translated(query: str, marker: str = "$") -> str:
     numbers = itertools.count(1)
     query = query.replace("CROSS JOIN", "JOIN").replace("FOR UPDATE", "FOR NO KEY UPDATE")
-    return re.sub(r"\?", lambda _: f"{marker}{next(numbers)}", query)
+    return re.sub(r"\?(\d*)", lambda found: f"{marker}{found[1] or next(numbers)}", query)
 
 
 class PostgresqlDatabase(Database):
