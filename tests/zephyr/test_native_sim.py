@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.proxy import in_front_of, refuses_the_keep_alive
 from tests.support.subscriber import PATIENCE_S, Subscriber
 from tests.support.wire import Wire
 from tools import firmware
@@ -158,6 +159,18 @@ def test_login(device, tmp_path, password, line):
     with Mosquitto(users={"a": "right"}) as broker, device(broker, *login) as running:
         running.wait_for(line)
     assert not running.matches(password)
+
+
+def test_a_refused_keep_alive_is_named(device, broker):
+    with in_front_of(broker, refuses_the_keep_alive) as url, device(url) as running:
+        running.wait_for("refused the keep-alive")
+
+
+def test_a_clash_is_named(device, broker):
+    with device(broker) as running:
+        running.wait_for("connected to the broker")
+        with Wire(broker, client_id="pqmqtt/a"):
+            running.wait_for("same client id")
 
 
 @contextmanager

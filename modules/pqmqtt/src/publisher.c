@@ -151,11 +151,11 @@ void pqmqtt_publisher_flush(struct pqmqtt_publisher *publisher)
 
 void pqmqtt_publisher_link(struct pqmqtt_publisher *publisher, bool up)
 {
+	publisher->status.reconnects += up && !publisher->link_up && publisher->link_was_up;
 	publisher->link_up = up;
 	pqmqtt_variant_link(publisher);
 	publisher->unsent_frames = 0;
 	if (up) {
-		publisher->status.reconnects += publisher->link_was_up;
 		publisher->link_was_up = true;
 		pqmqtt_contact_link_up(&publisher->contact);
 		pqmqtt_sender_link_up(&publisher->sender, pqmqtt_ticks_now(publisher));

@@ -45,6 +45,9 @@ class Connection:
                     keepalive_s=self._device.settings["keepalive_s"],
                 )
         except LinkDown as error:
+            # The subscription's answer and the close may have come together.
+            if self._link and self._link.subscribed:
+                self._backoff.up()
             self.close()
             self._backoff.down()
             trouble = clash(self._broker) if self._backoff.clashing else str(error)

@@ -8,6 +8,13 @@ from fractions import Fraction
 
 import pytest
 
+from tests.subscriber.monitoring.watching import eventually
+from tests.support.proxy import (
+    SUBSCRIBE,
+    closes_after_the_subscription,
+    in_front_of,
+    refuses_the_keep_alive,
+)
 from tests.support.subscriber import COMMAND, PATIENCE_S, Site, Subscriber, pqmqtt
 from tests.support.wire import Wire
 from tools.support.mosquitto import Mosquitto, free_port
@@ -78,6 +85,7 @@ def test_a_run_with_no_broker_has_the_hosts_time_and_its_backlog_is_told_gone(
     subscriber.until(lambda: subscriber.of("health", device=name)[-1]["backlog"] == 0, 20)
     rows = map(json.loads, pqmqtt("devices", "--site", site, "--json").stdout.splitlines())
     assert [row["backlog"] for row in rows if row["device"] == name] == [0]
+    assert not subscriber.of("health", device=name)[-1].get("reconnects")
 
 
 @pytest.mark.parametrize("limit", ["message_size_limit 4096", "max_packet_size 4096"])
@@ -112,6 +120,32 @@ def test_a_new_publisher_whose_login_is_refused_gives_up(run, language, site):
         done = run(site.provision(f"refused-{language}", broker), "voltage=1\n", "--wait", 1)
     assert done.returncode == 1
     assert "refused the login" in done.stderr
+
+
+def test_a_refused_keep_alive_is_named(run, language, site, broker):
+    with in_front_of(broker, refuses_the_keep_alive) as url:
+        done = run(site.provision(f"alive-{language}", url), "voltage=1\n", "--wait", 1)
+    assert done.returncode == 1
+    assert "max_keepalive" in done.stderr
+
+
+def test_a_clash_is_named_once_and_the_waits_grow(command, language, site, broker):
+    cuts = []
+
+    def passes(kind, *packet):
+        closes_after_the_subscription(kind, *packet)
+        cuts.extend([time.monotonic()] * (kind == SUBSCRIBE))
+        return True
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with in_front_of(broker, passes) as url:
+        image = site.provision(f"clash-{language}", url)
+        with subprocess.Popen(command(image), text=True, **pipes) as process:
+            eventually(lambda: len(cuts) >= 6)
+            process.terminate()
+            said = process.stderr.read().splitlines()
+    assert ["same client id" in line for line in said] == [False] * (len(said) - 1) + [True]
+    assert cuts[5] - cuts[4] > 1
 
 
 def test_samples_too_large_or_a_strangers_are_named_and_kept(command, run, tmp_path):

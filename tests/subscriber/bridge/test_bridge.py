@@ -15,8 +15,8 @@ from pqmqtt._errors import Error
 from pqmqtt._mqtt.broker import Broker
 from tests.subscriber.bridge.board import POLL_MS
 from tests.subscriber.bridge.running import Bridge
-from tests.subscriber.mqtt.test_broker_limits import in_front_of, refuses_the_keep_alive
 from tests.support import packets as mqtt
+from tests.support.proxy import in_front_of, refuses_the_keep_alive
 from tests.support.subscriber import PATIENCE_S, pqmqtt
 from tools.support import certificates
 from tools.support.mosquitto import HOST, Mosquitto

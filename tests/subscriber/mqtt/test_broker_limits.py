@@ -1,9 +1,8 @@
 """The commands, at brokers that offer less than Mosquitto does by default."""
 
 import shutil
-import socket
 import threading
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 
 import pytest
 
@@ -14,54 +13,17 @@ from tests.subscriber.cli.test_surroundings import after
 from tests.subscriber.monitoring.watching import eventually
 from tests.subscriber.republishing.test_republish import TOPICS, Consumer
 from tests.support.device import sample
+from tests.support.proxy import (
+    SUBSCRIBE,
+    closes_after_the_subscription,
+    in_front_of,
+    refuses_the_keep_alive,
+)
 from tests.support.subscriber import Subscriber, export, pqmqtt
 from tests.support.wire import Wire
-from tools.support.mosquitto import HOST, Mosquitto
+from tools.support.mosquitto import Mosquitto
 
-CONNECT, SUBSCRIBE = 1, 8
 CLASH = "same client id"
-
-
-def packets_of(connection):
-    """Yields each packet's kind, its body, and all its bytes."""
-    with connection.makefile("rb") as stream:
-        while len(head := stream.read(2)) == 2:
-            while head[-1] & 0x80:
-                head += stream.read(1)
-            body = stream.read(sum((byte & 0x7F) << 7 * n for n, byte in enumerate(head[1:])))
-            yield head[0] >> 4, body, head + body
-
-
-@contextmanager
-def in_front_of(broker, passes):
-    """A proxy for a broker that we lack. `passes(kind, body, client)` sees what clients send."""
-
-    def pump(source, sink, check):
-        with suppress(OSError):
-            for kind, body, whole in packets_of(source):
-                if check(kind, body, source):
-                    sink.sendall(whole)
-        with suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
-
-    def carry(near):
-        with near, socket.create_connection((broker.host, broker.port)) as far:
-            back = threading.Thread(target=pump, args=(far, near, lambda *_: True), daemon=True)
-            back.start()
-            pump(near, far, passes)
-            back.join()
-
-    def serve():
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=carry, args=[listener.accept()[0]], daemon=True).start()
-
-    with socket.create_server((HOST, 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        try:
-            yield f"mqtt://{HOST}:{listener.getsockname()[1]}"
-        finally:
-            listener.shutdown(socket.SHUT_RDWR)
 
 
 def levels(body):
@@ -133,12 +95,6 @@ def test_mosquitto_without_qos_2(site, provision):
         with Wire(broker) as wire:
             wire.send(device, "signed", sample(1))
         subscriber.wait("sample")
-
-
-def refuses_the_keep_alive(kind, _, client):
-    """As Mosquitto 2.0.20 does over its max_keepalive. 2.0.11 lets the client in."""
-    if kind == CONNECT:
-        client.sendall(b"\x20\2\0\2")
 
 
 def test_a_refused_keep_alive_is_named(cli, site, broker):
@@ -215,11 +171,8 @@ def test_a_request_holds_at_most_eight_filters(broker):
 def test_a_broker_that_closes_after_each_subscription(site, broker):
     cutting = threading.Event()
 
-    def passes(kind, body, client):
-        if kind == SUBSCRIBE and cutting.is_set():
-            client.sendall(b"\x90\3" + body[:2] + b"\2")
-            client.shutdown(socket.SHUT_RDWR)
-        return True
+    def passes(*packet):
+        return not cutting.is_set() or closes_after_the_subscription(*packet)
 
     with in_front_of(broker, passes) as url, Subscriber(site, url) as subscriber:
         cutting.set()

@@ -10,8 +10,8 @@ from paho.mqtt import client as paho
 from pqmqtt._mqtt.client import Client
 from pqmqtt._mqtt.link import Broker, Link
 from tests.subscriber.cli.test_surroundings import after
-from tests.subscriber.mqtt.test_broker_limits import in_front_of
 from tests.support.device import sample
+from tests.support.proxy import in_front_of
 from tests.support.subscriber import PATIENCE_S, Subscriber, export
 from tests.support.wire import Wire
 

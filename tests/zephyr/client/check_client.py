@@ -34,7 +34,7 @@ def publish(run, tmp_path):
             lines = run(image.read_bytes(), "^end: ")
             samples = subscriber.wait_for(21, "sample")
             assert not subscriber.of("rejected", "duplicate", "conflict")
-        assert lines[-1] == "end: a, 21 delivered, 0 waiting, 1 refused, 0 reconnects, no problem"
+        assert lines[-1] == "end: a, 21 delivered, 0 waiting, 17 refused, 0 reconnects, no problem"
         assert [sample["readings"] for sample in site.export()] == [
             *([{"kind": "voltage", "index": 3, "value": volts}] for volts in range(20)),
             [{"tag": 127, "hex": "c0ffee"}],
@@ -68,6 +68,7 @@ def test_results_of_the_calls(publish):
         "opaque(3): ok",
         "opaque(CONFIG_PQMQTT_SAMPLE_SIZE - 2): EMSGSIZE",
         "refused: EBADMSG",
+        "fill_the_queue(): ENOBUFS",
         "pqmqtt_client_flush(K_NO_WAIT): ETIMEDOUT",
         "pqmqtt_client_flush(K_FOREVER): ok",
     } <= set(lines)

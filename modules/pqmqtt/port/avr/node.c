@@ -184,13 +184,16 @@ static void connect(void)
 	if (board_ticks() < retry_at) {
 		return;
 	}
+	/* Only a connection that has lasted makes this attempt so late. */
+	if (board_ticks() - retry_at >= TICKS_OF_S(10)) {
+		doublings = 0;
+	}
 
 	const int ret = mqtt_connect(&provision);
 
 	if (ret == 0) {
 		SAY("connected");
 		pqmqtt_publisher_link(publisher, true);
-		doublings = 0;
 	} else if (ret == -ETIMEDOUT) {
 		SAY("no modem: check its wiring");
 	} else if (ret == -ENETDOWN) {

@@ -20,14 +20,20 @@
 #define DOUBLINGS_MAX       6
 #define SUBSCRIPTION_DENIED 0x80
 #define CLOSE_MS            200
+/* Of two clients with one id, neither stays connected for longer than the other waits. */
+#define LASTING_US          (2 * RETRY_US << DOUBLINGS_MAX)
+#define BRIEF_IN_A_CLASH    3
 
 static const char unreachable[] = "cannot be reached: check that it runs, and its address";
 static const char unwelcoming[] =
 	"closes the connection or does not answer: check that the port is for MQTT without TLS, "
 	"and see the broker's log";
 static const char lost[] = "closed the connection, or went silent: trying again";
+static const char clash[] = "closes the connection soon after taking it: stop any other client "
+			    "with the same client id or login, or see its log";
 static const char refused[] = "refused the login: check its password file, or provision again";
-static const char unsuited[] = "refused the client id, the keep-alive or MQTT 3.1.1: see its log";
+static const char unsuited[] = "refused the keep-alive, the client id or MQTT 3.1.1: raise its "
+			       "max_keepalive, or see its log";
 static const char denied[] = "denied the subscription: check its ACL";
 
 static void complain(struct broker *broker, const char *trouble)
@@ -37,6 +43,14 @@ static void complain(struct broker *broker, const char *trouble)
 		    broker->provision->broker_port, trouble);
 	}
 	broker->trouble = trouble;
+}
+
+static void recover(struct broker *broker)
+{
+	if (broker->trouble != NULL) {
+		say("connected to the broker");
+	}
+	broker->trouble = NULL;
 }
 
 static int keepalive(const struct broker *broker)
@@ -59,7 +73,12 @@ static void destroy_client(struct broker *broker)
 static void drop(struct broker *broker)
 {
 	const bool reached = broker->sieve.reached;
-	const char *trouble = broker->up ? lost : reached ? unwelcoming : unreachable;
+	const char *trouble = reached ? unwelcoming : unreachable;
+
+	broker->brief = broker->up ? broker->brief + 1 : 0;
+	if (broker->up) {
+		trouble = broker->brief >= BRIEF_IN_A_CLASH ? clash : lost;
+	}
 
 	/*
 	 * In MQTT 3.1.1 a broker that retains nothing can only hang up, or refuse the login. So one
@@ -129,12 +148,11 @@ static void on_subscribe(struct mosquitto *client, void *context, int id, int co
 		broker->refusal = denied;
 		broker->act_at = 0;
 	} else if (!broker->up) {
-		if (broker->trouble != NULL) {
-			say("connected to the broker");
+		if (broker->trouble != clash) {
+			recover(broker);
 		}
-		broker->trouble = NULL;
-		broker->failures = 0;
 		broker->up = true;
+		broker->lasted_at = host_uptime_us(NULL) + LASTING_US;
 		broker->act_at = PQMQTT_NEVER;
 		pqmqtt_publisher_link(broker->publisher, true);
 	}
@@ -235,6 +253,10 @@ void broker_serve(struct broker *broker)
 	} else if (exchange(broker) != MOSQ_ERR_SUCCESS || mosquitto_socket(broker->client) < 0 ||
 		   host_uptime_us(NULL) >= broker->act_at) {
 		drop(broker);
+	} else if (broker->up && host_uptime_us(NULL) >= broker->lasted_at) {
+		broker->failures = 0;
+		broker->brief = 0;
+		recover(broker);
 	}
 }
 

@@ -23,7 +23,11 @@ struct broker {
 	uint64_t act_at;
 	/* The last thing said about the broker, so that retries do not repeat it. */
 	const char *trouble;
+	/* From this uptime on, the connection counts as one that has lasted. */
+	uint64_t lasted_at;
+	/* Attempts that failed, and connections in a row that ended, since one last lasted. */
 	unsigned int failures;
+	unsigned int brief;
 	unsigned int unacknowledged;
 	bool up;
 	/* This connection asks the broker to retain nothing. */

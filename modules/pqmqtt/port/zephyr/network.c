@@ -22,12 +22,13 @@ static const struct problem broker_problems[] = {
 			      "the broker does not answer: check its address, port and firewall"},
 	[BROKER_LOGIN_REFUSED] = {STEP_LOGIN,
 				  "the broker refused the login: check the user and the password"},
-	[BROKER_CONNECTION_REFUSED] = {STEP_LOGIN,
-				       "the broker refused the connection: see its log"},
+	[BROKER_CONNECTION_REFUSED] =
+		{STEP_LOGIN, "the broker refused the keep-alive or the client id: see its log"},
 	[BROKER_TOPIC_REFUSED] = {STEP_LOGIN,
 				  "the broker refused the subscription: check its access list"},
 	[BROKER_CLOSED] = {STEP_BROKER,
-			   "the connection to the broker closed: see its log if this goes on"},
+			   "the connection to the broker closed: if this goes on, see its log, and "
+			   "stop any other client with the same client id"},
 	[BROKER_FELL_SILENT] =
 		{STEP_BROKER,
 		 "the link to the broker fell silent: check the network if this goes on"},

@@ -40,13 +40,38 @@ static const char *name_of(int result)
 	}
 }
 
+static int malformed(void)
+{
+	uint8_t cut[] = {PQMQTT_VOLTAGE, 0, 9};
+
+	return pqmqtt_client_submit(&(struct pqmqtt_readings){cut, sizeof(cut), sizeof(cut)},
+				    pqmqtt_client_uptime_us(), K_FOREVER);
+}
+
+/* Nothing empties the queue during a callback. These samples are refused later, so none is sent. */
+static int fill_the_queue(void)
+{
+	int result = 0;
+
+	while (result == 0) {
+		result = malformed();
+	}
+	return result;
+}
+
 static void on_event(const struct pqmqtt_client_event *event, void *user_data)
 {
+	static bool filled;
+
 	if (event->type == PQMQTT_CLIENT_SESSION) {
 		printk("flush in a callback: %s\n", name_of(pqmqtt_client_flush(K_FOREVER)));
 		k_sem_give(user_data);
 	} else if (event->type == PQMQTT_CLIENT_REFUSED) {
 		printk("refused: %s\n", name_of(event->error));
+		if (!filled) {
+			filled = true;
+			SHOW(fill_the_queue());
+		}
 	}
 }
 
@@ -66,14 +91,6 @@ static int opaque(size_t len)
 	static const uint8_t bytes[CONFIG_PQMQTT_SAMPLE_SIZE] = {0xC0, 0xFF, 0xEE};
 
 	return pqmqtt_client_submit_opaque(bytes, len, K_FOREVER);
-}
-
-static int malformed(void)
-{
-	uint8_t cut[] = {PQMQTT_VOLTAGE, 0, 9};
-
-	return pqmqtt_client_submit(&(struct pqmqtt_readings){cut, sizeof(cut), sizeof(cut)},
-				    pqmqtt_client_uptime_us(), K_FOREVER);
 }
 
 /* This thread is above the crypto thread, so the queue fills before any sample is stored. */
