@@ -1,10 +1,33 @@
 """What a new row in the table of reading kinds, or in that of settings, must keep to."""
 
 import dataclasses
+import re
 
 from pqmqtt._protocol import body, image
 from pqmqtt._protocol.kinds import KINDS
 from pqmqtt._protocol.settings import DEFAULTS, SETTINGS
+from tools.support.paths import ROOT
+
+C_NAMES = {"UINT16_MAX": "0xFFFF", "UINT32_MAX": "0xFFFFFFFF"}
+
+
+def c_rows(header):
+    text = (ROOT / "modules/pqmqtt/include/pqmqtt" / header).read_text()
+    return [row.split(", ") for row in re.findall(r"^\tX\((.*)\)", text, re.MULTILINE)]
+
+
+def test_c_has_the_same_kinds():
+    in_c = {int(tag, 0): name.strip('"') for _, tag, name, _ in c_rows("readings.h")}
+    assert in_c == {tag: kind.name for tag, kind in KINDS.items()}
+
+
+def test_c_has_the_same_settings():
+    in_c = {
+        tuple(int(C_NAMES.get(word, word), 0) for word in (tag, least, most, default))
+        for tag, member, least, most, default, *_ in c_rows("provision.h")
+        if member != "mode"
+    }
+    assert in_c == {(each.tag, each.least, each.most, each.default) for each in SETTINGS.values()}
 
 
 def test_a_built_in_kind_has_a_tag_and_a_name_of_its_own():
