@@ -10,6 +10,8 @@ INSTALL := tools/install-packages
 
 # Debian puts mosquitto in /usr/sbin.
 export PATH := $(abspath $(VENV))/bin:$(PATH):/usr/sbin
+# Many containers set this, and each of the tests' thousands of programs then compiles itself anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help setup demo test lint format kat bench bench-avr bench-pico compare measure reproduce soak load workspace clean
 
