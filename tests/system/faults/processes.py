@@ -140,6 +140,7 @@ class Run(ExitStack):
         self._subscriber = Subscriber(self._site, self._broker)
         self.callback(lambda: self._subscriber.kill())
         self._listen()
+        self.push(self._explain)
         self._recover()
         for _ in range(rounds):
             self._round()
@@ -147,6 +148,12 @@ class Run(ExitStack):
         self._require_rest()
         self._check()
         return self.counts
+
+    def _explain(self, failure, *_):
+        if failure:
+            print(self.counts, self._broker.log[-5000:], self._subscriber.stderr, sep="\n")
+            for each in self._publishers:
+                print(f"{each.name}: fed {each.fed}, delivered {each.delivered}")
 
     def _round(self):
         faults = [

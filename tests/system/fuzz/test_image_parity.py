@@ -104,7 +104,8 @@ def test_keys_that_the_device_is_to_make(c, device):
 
 
 def test_a_planted_limit_is_found(device):
-    program = engine.build_flawed("oracle-image", "src/provision.c", "10, 600000", "10, 600001")
+    limit = "number <= field->max"
+    program = engine.build_flawed("oracle-image", "src/provision.c", limit, limit + " + 1ULL")
     with oracle.running(program, "image") as c, pytest.raises(AssertionError, match="only C"):
         check_edges(c, device)
 

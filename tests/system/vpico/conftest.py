@@ -17,6 +17,8 @@ SOAK = os.environ.get("SOAK") == "1"
 # As in dts/pqmqtt/partitions-2m.dtsi.
 OUTBOX, SECTOR = 0xE0000, 4096
 SEALED = "02"
+# As STABLE_MS in port/zephyr/network.c.
+LASTING_S = 10
 
 
 class Scenario:
@@ -32,6 +34,12 @@ class Scenario:
             self.recover()
             self.pico.run(self.random.random() if number else 0)
             self.faults += 1
+            yield number
+
+    def settled_rounds(self, short=1, long=20):
+        """For faults that end the connection. The next one lasts, or the back-off would grow."""
+        for number in self.rounds(short, long):
+            self.pico.run(LASTING_S if number else 0)
             yield number
 
     def in_flash(self):

@@ -105,9 +105,7 @@ def test_a_link_that_swallows_traffic_is_dropped_within_two_keep_alives(scenario
 @on()
 def test_bytes_lost_inside_a_send(scenario):
     with scenario() as run:
-        for number in run.rounds(2):
-            # A connection that has lasted ends the back-off.
-            run.pico.run(10 if number else 0)
+        for number in run.settled_rounds(2):
             run.pico.until("at", text=FULL_SEND)
             if number % 2:
                 run.pico.until("send")
@@ -161,7 +159,7 @@ def test_a_modem_that_restarts_by_itself_comes_back_to_the_fast_rate(scenario):
 @on(short=["1.7"])
 def test_ten_quick_restarts_stall_no_thread(scenario):
     with scenario("--interval", "0.2", board=NO_PIN) as run:
-        for _ in run.rounds():
+        for _ in run.settled_rounds():
             start = len(run.pico.seen("conversion"))
             for _ in range(10):
                 run.pico.do("modem-reset")
@@ -205,7 +203,7 @@ def test_acknowledgements_in_the_middle_of_sends(scenario, qos):
 def test_the_largest_downlink_while_busy_and_then_a_close(scenario, reach):
     # Small steps are slow on a busy host, and the broker counts the keep-alive in the host's time.
     with scenario("--interval", "0.05", "--batch", "20", "--keepalive", "600") as run:
-        for number in run.rounds():
+        for number in run.settled_rounds():
             reach(run)
             send_largest_downlink(run)
             run.pico.until("console", text=f"dropped a downlink of {LARGEST_DOWNLINK} bytes")
@@ -221,7 +219,7 @@ def test_the_largest_downlink_while_busy_and_then_a_close(scenario, reach):
 @pytest.mark.parametrize("reach", [reach_signing, reach_erase])
 def test_the_largest_downlink_unasked_costs_a_connection_at_most(scenario, reach):
     with scenario("--interval", "0.05", "--batch", "20", "--keepalive", "600") as run:
-        for _ in run.rounds():
+        for _ in run.settled_rounds():
             reach(run)
             send_largest_downlink(run)
             run.pico.until("console", text="dropped a downlink|disconnected", within=2)
