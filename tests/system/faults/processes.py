@@ -32,9 +32,8 @@ COUNTS = [
 
 _BROKER = [
     "max_queued_messages 6",
-    # Mosquitto 2.0.11 spends a place in this window on each QoS 0 message that it has queued, and
-    # never gets it back. With a window no larger than the queue, QoS 1 and 2 can stop for good.
-    "max_inflight_messages 20",
+    # Mosquitto 2.0.11 queues these beyond that limit, and each takes a place in the window for
+    # good. So max_inflight_messages must stay large, or QoS 1 and 2 can stop.
     "queue_qos0_messages true",
     # A saved state that is a little stale makes a restarted broker repeat itself.
     "autosave_interval 50",
