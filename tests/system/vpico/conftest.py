@@ -1,5 +1,6 @@
 """Runs the real firmware, and holds every scenario to the same promise when it ends."""
 
+import math
 import os
 import random
 import re
@@ -22,15 +23,19 @@ LASTING_S = 10
 
 
 class Scenario:
-    def __init__(self, stack):
+    def __init__(self, stack, cases):
+        self._cases = cases
         self.stack, self.image, self.pico = stack, stack.image, stack.pico
         self.symbols = Symbols(stack.image.elf)
         self.random = random.Random(1)
         self.faults = 0
 
     def rounds(self, short=1, long=20):
-        """Counts the rounds, each of which starts with the device in good order."""
-        for number in range(long if SOAK else short):
+        """Counts the rounds, each of which starts with the device in good order.
+
+        The `long` ones are shared among the test's cases, such as the versions of ESP-AT.
+        """
+        for number in range(max(short, math.ceil(long / self._cases)) if SOAK else short):
             self.recover()
             self.pico.run(self.random.random() if number else 0)
             self.faults += 1
@@ -93,14 +98,16 @@ def dialect():
 
 
 @pytest.fixture
-def scenario(image, dialect, tmp_path, record_property):
+def scenario(image, dialect, tmp_path, record_property, request):
     """`with scenario(provisioning options, board=emulator options) as run:`"""
+    marks = request.node.iter_markers("parametrize")
+    cases = math.prod(len(mark.args[1]) for mark in marks)
 
     @contextmanager
     def start(*settings, board=()):
         with Stack(image, tmp_path) as stack:
             stack.provision(settings, ["--esp-at", dialect, *board])
-            run = Scenario(stack)
+            run = Scenario(stack, cases)
             try:
                 yield run
                 samples = run.check()

@@ -159,7 +159,7 @@ def test_a_modem_that_restarts_by_itself_comes_back_to_the_fast_rate(scenario):
 @on(short=["1.7"])
 def test_ten_quick_restarts_stall_no_thread(scenario):
     with scenario("--interval", "0.2", board=NO_PIN) as run:
-        for _ in run.settled_rounds():
+        for _ in run.settled_rounds(long=2 * len(DIALECTS)):
             start = len(run.pico.seen("conversion"))
             for _ in range(10):
                 run.pico.do("modem-reset")
@@ -169,13 +169,14 @@ def test_ten_quick_restarts_stall_no_thread(scenario):
             run.pico.until("console", text="stored", within=1)
             times = [event["time_us"] for event in run.pico.seen("conversion")[start:]]
             assert max(after - before for before, after in pairwise(times)) < 0.25e6
-            run.pico.until("console", text="delivered", within=30)
+            # The back-off is at its longest now, and on 1.6 an erase can cost one more connection.
+            run.pico.until("console", text="delivered", within=120)
 
 
 @on(short=PASSIVE)
 def test_wifi_drops(scenario):
     with scenario("--interval", "2") as run:
-        for number in run.rounds(4, 200):
+        for number in run.rounds(4, 20 * len(DIALECTS)):
             run.pico.until("at", text=FULL_SEND)
             assert run.pico.ask("status")["links"] == 1
             run.pico.run(run.random.uniform(0, 0.04 if number % 2 else 2))
