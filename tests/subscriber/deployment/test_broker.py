@@ -57,6 +57,8 @@ def test_the_manual_gives_the_deployed_values():
     said = {
         name: str(int(value) << 20) if mib else value.replace(",", "") for name, value, mib in rows
     }
+    assert said.pop("queue_qos0_messages") == "false"
+    assert "queue_qos0_messages" not in dict(settings(DEPLOYMENT))
     assert len(said) == 6
     assert said.items() <= dict(settings(DEPLOYMENT)).items()
 
