@@ -40,6 +40,7 @@ set(PQMQTT_SOURCES
   full/drift.c
   full/frames.c
   full/idle.c
+  full/record.c
   full/life.c
   gauge.c
   handshake_buffered.c

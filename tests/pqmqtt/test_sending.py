@@ -27,7 +27,8 @@ def test_a_backlog_goes_in_full_frames_and_few_at_a_time(make_pair):
     pair = make_pair(uplink_size=4096).start()
     pair.submit(500)
     frames = pair.device.pump()
-    assert [4096 - 31 < len(frame.payload) <= 4096 for frame in frames] == [True] * 4
+    # A frame keeps 38 bytes for its statements.
+    assert [4096 - 38 - 31 < len(frame.payload) <= 4096 for frame in frames] == [True] * 4
     pair.run(30)
     assert sorted(event["count"] for event in pair.of("sample")) == list(range(500))
     assert pair.device.status.drained

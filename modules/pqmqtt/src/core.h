@@ -7,6 +7,7 @@
 
 #include "contact.h"
 #include "control.h"
+#include "full/record.h"
 #include "handshake.h"
 #include "measure/hooks.h"
 #include "sender.h"
@@ -88,6 +89,7 @@ struct pqmqtt_publisher {
 
 #if !PQMQTT_TINY
 	struct pqmqtt_signer signer;
+	struct pqmqtt_losses losses;
 	size_t manager_size;
 	/* Message 2's command counter. */
 	uint32_t finished_commands;

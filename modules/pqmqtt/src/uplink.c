@@ -89,9 +89,14 @@ static int build_samples(struct pqmqtt_publisher *publisher, pqmqtt_ticks now, u
 	if (mode == PQMQTT_MODE_SIGN_LATER) {
 		samples = put_header(samples, TAG_SIGN_LATER, 0);
 	}
-	ret = pqmqtt_sender_take(&publisher->sender, now, samples,
-				 publisher->uplink_size - (size_t)(samples - buffer) - after,
-				 &batch);
+
+	size_t room = publisher->uplink_size - (size_t)(samples - buffer) - after;
+
+	/* In the least buffer the largest sample comes first, and statements take what is left. */
+	if (sign && room >= TLV_HEADER + SAMPLE_HEADER + PQMQTT_READINGS_MAX + STATEMENTS_BYTES) {
+		room -= STATEMENTS_BYTES;
+	}
+	ret = pqmqtt_sender_take(&publisher->sender, now, samples, room, &batch);
 
 	pqmqtt_settle(publisher);
 	if (ret <= 0) {

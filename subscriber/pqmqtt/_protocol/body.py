@@ -19,6 +19,8 @@ COMMAND = 0x09
 STATUS = 0x0A
 NEW_KEYS = 0x0B
 KEY_RECEIPT = 0x0C
+PREVIOUS = 0x0D
+DROPPED = 0x0E
 
 NUMBER_TAGS = range(0x10, 0x60)
 USER_TAGS = range(0x40, 0x60)
@@ -41,6 +43,7 @@ _TIMING = struct.Struct(">IIHHBBBIIII")
 _HEALTH = struct.Struct(">BI")
 _STATUS = struct.Struct(">IBH4sHBBIH")
 
+PREVIOUS_BYTES = _TLV.size + _RECEIPT.size
 _TLV_BYTES, _SAMPLE_BYTES = _TLV.size, _SAMPLE.size
 _NUMBER_BYTES, _NUMBER_TLV_BYTES = _NUMBER.size, _NUMBER_TLV.size
 # Makes a named tuple in half the time of its own constructor, which is Python code.
@@ -94,6 +97,14 @@ class Gap(NamedTuple):
     last_boot: int
     last_count: int
     dropped: int
+
+
+class Previous(NamedTuple):
+    """The sample before count 0 of `boot`. A `last_boot` of 0 says that the device holds none."""
+
+    boot: int
+    last_boot: int
+    last_count: int
 
 
 class Timing(NamedTuple):
@@ -239,6 +250,19 @@ def parse(data: bytes, *, sealed: bool) -> Body:
         status,
         new_keys,
     )
+
+
+def statements(data: bytes) -> Iterator[Previous | Gap]:
+    """What a signed body says of samples that it lacks. Only an audit reads these."""
+    for tag, value in split(data):
+        if tag == PREVIOUS and len(value) >= _RECEIPT.size:
+            yield Previous(*_RECEIPT.unpack_from(value))
+        elif tag == DROPPED and len(value) >= _GAP.size:
+            yield Gap(*_GAP.unpack_from(value))
+
+
+def previous_body(previous: Previous) -> bytes:
+    return tlv(PREVIOUS, _RECEIPT.pack(*previous))
 
 
 def _fields(layout: struct.Struct, value: bytes, what: str) -> tuple[int, ...]:

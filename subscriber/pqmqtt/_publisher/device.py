@@ -214,7 +214,7 @@ class Device:
             self._sent_id = batch[-1].id
             content = mark + (samples := _join(batch))
             unsigned = mode in (Mode.SEALED, Mode.PLAIN)
-            frame = frames.plain(content) if unsigned else self._sign(content)
+            frame = frames.plain(content) if unsigned else self._sign(content, batch)
             frame = session.seal(frame) if mode.needs_session else frame
             self._ahead.append(Flight(self._sent_id, now, len(batch), len(samples), len(frame)))
             yield Uplink(frame, qos)
@@ -223,7 +223,7 @@ class Device:
         room = self._gauge.room
         batch: list[Entry] = []
         for entry in self._outbox.after(after_id):
-            room -= len(entry.tlv)
+            room -= len(entry.tlv) + (body.PREVIOUS_BYTES if entry.begins else 0)
             if (batch and room < 0) or len(batch) == self.settings["batch_max"]:
                 return batch
             batch.append(entry)
@@ -232,7 +232,9 @@ class Device:
         waited_us = abs(self._clock.unix_us() - batch[0].time_us)
         return batch if waited_us >= self.settings[f"{trigger}_age_ms"] * 1000 else []
 
-    def _sign(self, content: bytes) -> bytes:
+    def _sign(self, content: bytes, batch: list[Entry]) -> bytes:
+        ends = (self._outbox.previous(each.begins) for each in batch if each.begins)
+        content += b"".join(body.previous_body(each) for each in ends if each)
         ours, time_s = self._provision, self._clock.unix_us() // 10**6
         return frames.signed_by(self._signing_key, ours.key_id, "up", ours.name, content, time_s)
 

@@ -34,8 +34,15 @@ _LAYOUT = Layout(
             "ALTER TABLE state ADD COLUMN site_key_name TEXT",
             "ALTER TABLE state ADD COLUMN site_key BLOB",
         ],
+        [
+            # How far each boot got. NULL is for those that an earlier version ran.
+            "CREATE TABLE ends (boot INTEGER PRIMARY KEY, count INTEGER)",
+            "INSERT INTO ends SELECT 0, NULL FROM state WHERE boot > 0",
+        ],
     ],
 )
+_FORGET_ENDS = """DELETE FROM ends WHERE boot < (SELECT max(boot) FROM ends
+    WHERE boot < coalesce((SELECT min(boot) FROM samples), ?))"""
 _SAMPLE = struct.Struct(">IIQ")
 _BOOT_MARGIN = 1024
 _LAST_BOOT = 0xFFFF_FFFF
@@ -47,6 +54,8 @@ class Entry(NamedTuple):
     id: int
     time_us: int
     tlv: bytes
+    # Its boot, if it is the first of one.
+    begins: int | None
 
 
 class Outbox:
@@ -108,6 +117,7 @@ class Outbox:
             return False
         with self._db.writing():
             self._run("UPDATE state SET boot = ?", (boot,))
+            self._run(_FORGET_ENDS, (boot,))
         self.boot = self._stored_boot = boot
         self._count, self._confirmed = 0, False
         return True
@@ -127,13 +137,22 @@ class Outbox:
             ((self.boot, count, row) for count, (row,) in enumerate(ids, self._count)),
         )
         self._count += len(ids)
+        if ids:
+            self._run("INSERT OR REPLACE INTO ends VALUES (?, ?)", (self.boot, self._count - 1))
+
+    def previous(self, boot: int) -> body.Previous | None:
+        """The sample before that boot's first, unless it is not known."""
+        query = "SELECT * FROM ends WHERE boot < ? ORDER BY boot DESC LIMIT 1"
+        with self._db.reading():
+            last_boot, count = self._run(query, (boot,)).fetchone() or (0, 0)
+        return None if count is None else body.Previous(boot, last_boot, count)
 
     def after(self, last_id: int) -> Iterator[Entry]:
         query = "SELECT * FROM samples WHERE id > ? AND +boot IS NOT NULL ORDER BY id"
         with self._db.reading():
             for row, boot, count, time_us, readings in self._run(query, (last_id,)):
                 value = _SAMPLE.pack(boot, count, time_us) + readings
-                yield Entry(row, time_us, body.tlv(body.SAMPLE, value))
+                yield Entry(row, time_us, body.tlv(body.SAMPLE, value), None if count else boot)
 
     def free(self, receipts: Iterable[body.Receipt]) -> int:
         with self._db.writing():

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pqmqtt._protocol.body import PREVIOUS_BYTES
 from tests.support.subscriber import Site, Subscriber
 from tests.support.wire import Wire
 
@@ -36,7 +37,7 @@ def test_twenty_of_the_largest_signatures_back_to_back(gateway, site, broker, su
     assert done.returncode == 0
     samples = subscriber.wait_for(20, "sample", device=name)
     assert [(e["count"], e["batch"], e["bytes"]) for e in samples] == [
-        (n, 1, 19 + 3 + 31 + 9 + 4627 + 16) for n in range(20)
+        (n, 1, 19 + 3 + 31 + PREVIOUS_BYTES * (n == 0) + 9 + 4627 + 16) for n in range(20)
     ]
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from pqmqtt._cli import main
 from pqmqtt._lab import runs
+from pqmqtt._protocol.body import PREVIOUS_BYTES
 from tools.bench.launchers import Launchers
 
 SWEEP = "--mode signed-sealed --qos 1 --payload 500 --samples 4 --warm-up 0 --handshakes 1"
@@ -22,7 +23,8 @@ def sweep(folder, options):
 
 def test_native_sim_signs_both_ways_in_no_time(tmp_path):
     run, rows = sweep(tmp_path, "--target native_sim --signature ML-DSA-87,ECDSA-P256 --batch 2")
-    assert sorted(row.bytes for row in rows) == [1091 + 64] * 4 + [1091 + 4627] * 4
+    sizes = [1091 + 64] * 4 + [1091 + 4627] * 2 + [1091 + 4627 + PREVIOUS_BYTES] * 2
+    assert sorted(row.bytes for row in rows) == sizes
     assert {(row.sign_ms, row.network_ms) for row in rows} == {(0, None)}
     assert all(result.figures["rate.sustained"].value > 0 for result in run.results)
 

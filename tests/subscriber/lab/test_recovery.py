@@ -7,6 +7,7 @@ import pytest
 from pqmqtt._lab import rigs
 from pqmqtt._lab.driver import Silent
 from pqmqtt._lab.runs import STAGES, Cell
+from pqmqtt._protocol.body import PREVIOUS_BYTES
 from pqmqtt._subscriber.service import Service
 from tests.subscriber.lab.simulation import EPOCH_US, UP, Simulation
 
@@ -127,7 +128,7 @@ def test_emulated_latency_holds_nothing_of_the_hosts_time(simulate):
 def test_ecdsa_verifies_only_in_a_measurement_and_is_never_evidence(simulate):
     world = simulate(samples=3, warm_up=0)
     figures, _, rows = world.measure(Cell("signed", "ECDSA-P256"))
-    assert (len(rows), figures["bytes.frame"].value) == (3, 3 + 32 + 9 + 64)
+    assert (len(rows), figures["bytes.frame"].value) == (3, 3 + 32 + 9 + 64 + PREVIOUS_BYTES / 3)
     assert [each.key_id for each in world.store.samples.read()] == [None] * 3
 
     frame = next(frame.payload for frame in world.frames if frame.samples)

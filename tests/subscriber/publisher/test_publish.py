@@ -98,6 +98,18 @@ def test_nothing_accepted_is_lost_or_stored_twice(rig, provision, tmp_path, mode
     assert signed == {mode not in (Mode.SEALED, Mode.PLAIN)}
 
 
+def test_each_boot_signs_how_far_the_last_one_got(rig, provision, tmp_path):
+    provision("a")
+    link = Link(rig, tmp_path)
+    for values in ([1, 2, 3], [], [4], [5, 6]):
+        link.add(*values)
+        link.run(15)
+        link.restart()
+    bodies = {frames.parse(frame).body for _, frame in rig.store.samples.evidence()}
+    said = sorted(each for content in bodies for each in body.statements(content))
+    assert said == [(1024, 0, 0), (1026, 1024, 2), (1027, 1026, 0)]
+
+
 def test_a_lost_outbox_uses_no_number_twice(rig, provision, tmp_path):
     provision("a")
     for value in range(3):
@@ -204,7 +216,9 @@ def test_an_outbox_is_bound_to_its_site_and_a_released_one_is_adopted(provision,
         if released:
             with closing(sqlite3.connect(path)) as database:
                 drop = "ALTER TABLE state DROP COLUMN site_key"
-                database.executescript(f"{drop}; {drop}_name; PRAGMA user_version = 1")
+                database.executescript(
+                    f"{drop}; {drop}_name; DROP TABLE ends; PRAGMA user_version = 1"
+                )
             Outbox(path, ours).close()
         with pytest.raises(Error, match="another site, and its 1 samples are kept"):
             Outbox(path, theirs)

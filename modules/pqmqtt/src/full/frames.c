@@ -94,6 +94,19 @@ static int sign_frame(struct pqmqtt_publisher *publisher, uint8_t *frame,
 				  &outgoing->attempts);
 }
 
+static void add_statements(const struct pqmqtt_publisher *publisher, const uint8_t *buffer,
+			   uint8_t *frame, struct pqmqtt_sample_id first, size_t *len)
+{
+	const size_t after = SIGNED_TRAILER + PQC_MLDSA_SIG_BYTES(publisher->provision->mldsa) +
+			     (frame == buffer ? 0 : PQMQTT_TAG_BYTES);
+	const uint8_t *end = pqmqtt_put_statements(
+		frame + *len, buffer + publisher->uplink_size - after, &publisher->losses,
+		&publisher->outbox, first, publisher->sender.unsent.cursor.place);
+
+	*len = (size_t)(end - frame);
+	put_header(frame, FRAME_PLAIN, *len - FRAME_HEADER);
+}
+
 static void report_size(struct pqmqtt_publisher *publisher, const struct pqmqtt_batch *batch,
 			size_t frame_len)
 {
@@ -118,6 +131,7 @@ int pqmqtt_variant_protect(struct pqmqtt_publisher *publisher, uint8_t *buffer, 
 	int ret = 0;
 
 	if (sign) {
+		add_statements(publisher, buffer, inner, batch->first, &outgoing->len);
 		ret = sign_frame(publisher, inner, outgoing);
 		signed_at = pqmqtt_now(publisher);
 	}

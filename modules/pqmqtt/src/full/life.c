@@ -99,6 +99,8 @@ void pqmqtt_variant_stored(struct pqmqtt_publisher *publisher, uint64_t due_us)
 
 uint32_t pqmqtt_variant_settle(struct pqmqtt_publisher *publisher)
 {
+	pqmqtt_losses_follow(&publisher->losses, &publisher->outbox,
+			     publisher->sender.unsent.cursor.place);
 	if (!publisher->outbox.dirty) {
 		publisher->checkpoint_at = PQMQTT_NEVER;
 	} else if (publisher->checkpoint_at == PQMQTT_NEVER) {
