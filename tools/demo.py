@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +23,7 @@ from tools.emulators.avr import node
 from tools.support import hostbuild
 from tools.support.mosquitto import Mosquitto
 from tools.support.paths import ToolError
+from tools.support.server import free_port
 
 Event = dict[str, Any]
 Command = Sequence[str | Path]
@@ -38,6 +39,7 @@ WHAT_RUNS = {
     "avr": "the 8-bit node under simavr, which seals its samples and does not sign them",
 }
 PATIENCE_S = 120
+LIMITS = '\n[[limits]]\nkind = "temperature"\nmin = 19\nmax = 23\nfor = "2s"\n'
 # A Pico's link is this, or a modem's version of ESP-AT.
 SERIAL = "serial"
 DIALECTS = ("1.6", "1.7", "2")
@@ -47,11 +49,11 @@ def port_of(image: Path) -> Path:
     return image.with_suffix(".port")
 
 
-def build(board: str, samples: int, link: str | None) -> Callable[[Path], Command]:
+def build(board: str, samples: int | None, link: str | None) -> Callable[[Path], Command]:
     """Builds the device. Returns what makes its command line from a provisioning image."""
     if board == "host":
         program = hostbuild.build("pqmqtt-publisher", "release")
-        options = ["--simulate", "--count", str(samples)]
+        options = ["--simulate", *(["--count", str(samples)] if samples else [])]
         return lambda image: [program, "--image", image, "--storage", f"{image}.storage", *options]
     if board == "avr":
         words = node.command()
@@ -151,12 +153,38 @@ def provision(board: str, site: Path, broker: Mosquitto, name: str, link: str | 
     return image
 
 
-def run(board: str, samples: int, link: str | None, folder: Path, log: IO[bytes]) -> list[Event]:
-    """Returns the subscriber's events. What else it and the devices print goes to `log`."""
+def show_pages(site: Path, subscriber: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+    """Until it is interrupted."""
+    for name, qos in DEVICES.items():
+        label = [name, f"Fridge {qos + 1}", "--location", f"QoS {qos}"]
+        hostbuild.run([*PQMQTT, "label", *label, "--site", site])
+    web: Command = [*PQMQTT, "web", "--site", site, "--listen", str(free_port())]
+    with running(web, subprocess.PIPE, log) as server, suppress(KeyboardInterrupt):
+        assert server.stdout is not None
+        assert subscriber.stdout is not None
+        if not (address := server.stdout.readline().decode().strip()):
+            raise ToolError("the pages cannot be served")
+        print(f"{address} until Ctrl-C. The limits are in {site / 'site.toml'}", flush=True)
+        for line in subscriber.stdout:
+            if (event := json.loads(line))["event"] == "alert":
+                print(event["message"], flush=True)
+        raise ToolError("the subscriber ended early")
+
+
+def run(
+    board: str, samples: int | None, link: str | None, folder: Path, log: IO[bytes]
+) -> list[Event]:
+    """Returns the subscriber's events. What else it and the devices print goes to `log`.
+
+    With no number of `samples` it shows the web pages instead, and returns none.
+    """
     print(f"Building {WHAT_RUNS[board]}", flush=True)
     device_command = build(board, samples, link)
     site = folder / "site"
     hostbuild.run([*PQMQTT, "init", "--site", site])
+    if samples is None:
+        with (site / "site.toml").open("a") as config:
+            config.write(LIMITS)
     events: list[Event] = []
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto())
@@ -172,6 +200,11 @@ def run(board: str, samples: int, link: str | None, folder: Path, log: IO[bytes]
         subscriber = stack.enter_context(running([*subscribe, *flags], subprocess.PIPE, log))
         assert subscriber.stdout is not None
         devices = stack.enter_context(ExitStack())
+        if samples is None:
+            for image in images:
+                devices.enter_context(running(device_command(image), log, log))
+            show_pages(site, subscriber, log)
+            return []
         for event in follow(subscriber.stdout):
             events.append(event)
             if event["event"] == "ready":
@@ -189,6 +222,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--board", choices=WHAT_RUNS, default="host")
     parser.add_argument("--samples", type=int, default=12, help="from each device (default 12)")
+    parser.add_argument("--web", action="store_true", help="show the web pages, until Ctrl-C")
     link = parser.add_mutually_exclusive_group()
     link.add_argument("--esp-at", dest="link", choices=DIALECTS, help="the Pico's modem")
     link.add_argument(
@@ -205,13 +239,16 @@ def main() -> int:
         log = Path(name) / "log"
         try:
             with log.open("ab") as file:
-                events = run(arguments.board, arguments.samples, arguments.link, Path(name), file)
+                samples = None if arguments.web else arguments.samples
+                events = run(arguments.board, samples, arguments.link, Path(name), file)
         except (ToolError, KeyboardInterrupt) as error:
             for line in log.read_text(errors="replace").splitlines()[-20:]:
                 print(line, file=sys.stderr)
             print(f"demo: {str(error) or 'interrupted'}", file=sys.stderr)
             return 1
 
+    if arguments.web:
+        return 0
     summary = events[-1]
     rich.print(summary_table(summary))
     if unverified(events, arguments.samples) or summary["rejected"] or summary["conflicts"]:

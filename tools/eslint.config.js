@@ -6,4 +6,16 @@ export default ts.config(
   js.configs.recommended,
   ts.configs.strict,
   { languageOptions: { globals: { Buffer: 'readonly', console: 'readonly', process: 'readonly' } } },
+  {
+    files: ['**/page.js'],
+    languageOptions: {
+      sourceType: 'script',
+      globals: Object.fromEntries(
+        ['AbortSignal', 'DOMParser', 'document', 'fetch', 'location', 'setTimeout'].map((name) => [
+          name,
+          'readonly',
+        ]),
+      ),
+    },
+  },
 );

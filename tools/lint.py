@@ -97,6 +97,8 @@ def main() -> int:
     ]
     if (paths.ROOT / "tools" / "package.json").exists():
         commands.append(["npm", "--prefix", "tools", "run", "lint"])
+        eslint = ["tools/node_modules/.bin/eslint", "--config", "tools/eslint.config.js"]
+        commands.append([*eslint, *_files("subscriber/*.js")])
     if not arguments.no_tidy:
         commands += _tidy_commands()
     with ThreadPoolExecutor(os.cpu_count()) as pool:

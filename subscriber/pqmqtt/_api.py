@@ -12,6 +12,7 @@ from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
+from pqmqtt._alerts.couriers import Couriers
 from pqmqtt._errors import Error
 from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import body
@@ -23,6 +24,7 @@ from pqmqtt._store.address import Address
 from pqmqtt._subscriber import events
 from pqmqtt._subscriber.runner import for_site
 from pqmqtt._views import records
+from pqmqtt._views.table import printable
 
 _log = logging.getLogger("pqmqtt")
 
@@ -77,11 +79,16 @@ def subscribe(
     end = time.monotonic() + (math.inf if duration is None else duration)
     with (
         for_site(opened, where, anonymous=anonymous) as runner,
+        Couriers(opened) as couriers,
         closing(runner.run(lambda: time.monotonic() >= end)) as outputs,
     ):
-        for event in (event for output in outputs for event in output.events):
+        for event in (event for output in outputs for event in (*output.events, *couriers.news())):
             if isinstance(event, events.Trouble):
                 _log.log(logging.INFO if event.ok else logging.WARNING, "%s", event.message)
+            elif isinstance(event, events.AlertChanged):
+                alert = records.alert(event.alert, opened.config.kinds)
+                level = logging.WARNING if alert["state"] == "raised" else logging.INFO
+                _log.log(level, "%s", printable(alert["message"]))
             elif isinstance(event, events.Stored) and event.delivery.mode is not Mode.PLAIN:
                 yield _sample(
                     event.device, event.sample, event.delivery.signed, opened.config.kinds

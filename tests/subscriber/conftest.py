@@ -5,6 +5,7 @@ import pytest
 
 from pqmqtt._cli import main
 from pqmqtt._site.folder import CONFIG, DATABASE, Site
+from tests.subscriber.clinic import Clinic
 from tests.subscriber.managed import Managed
 from tests.subscriber.rig import Rig
 from tests.support.device import Device
@@ -52,6 +53,11 @@ def _postgresql_url(request):
 def rig(site, site_keys):
     with Site(site).open_store(patience_s=0) as store:
         yield Rig(store, site_keys)
+
+
+@pytest.fixture
+def clinic(rig, site):
+    return Clinic(rig, site)
 
 
 @pytest.fixture

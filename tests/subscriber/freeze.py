@@ -17,8 +17,10 @@ from pathlib import Path
 
 from pqmqtt._cli import main
 from pqmqtt._protocol import commands
+from pqmqtt._protocol.limits import Limit
 from pqmqtt._site.folder import DATABASE, Site
-from pqmqtt._store import schema
+from pqmqtt._site.rules import Rules
+from pqmqtt._store import Description, schema
 from pqmqtt._store.address import Address
 from tests.subscriber.announcing import announce, new_keys
 from tests.subscriber.rig import SECOND, Rig, enrolment
@@ -30,6 +32,7 @@ REPORTS = (
     "export",
     "export --what gaps",
     "export --what conflicts",
+    "alerts --json",
     "devices --json",
     "devices shed --json",
 )
@@ -76,6 +79,10 @@ def _live(site, store):
     store.commands.end(first, commands.State.DONE, 5)
     waiting = replace(commands.application(b"open"), argument=site.keyring().lock("shed", b"open"))
     store.commands.queue([("shed", waiting)], 6)
+    store.devices.describe("shed", Description("Tool shed", "Garden", 1000))
+    rig.restart(rules=lambda: (Rules((Limit(0x10, None, 0),), webhook="http://127.0.0.1/"), None))
+    rig.send(new, "signed", sample(1, boot=7))
+    rig.service.finish()
 
 
 def _sqlite_dump(path):

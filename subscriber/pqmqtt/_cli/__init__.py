@@ -10,6 +10,7 @@ from importlib import metadata
 from typing import TYPE_CHECKING, NoReturn
 
 from pqmqtt._cli import (
+    alerts,
     backup,
     bridge,
     completion,
@@ -17,6 +18,7 @@ from pqmqtt._cli import (
     enroll,
     export,
     init,
+    label,
     measure,
     provision,
     prune,
@@ -28,6 +30,8 @@ from pqmqtt._cli import (
     send,
     subscribe,
     verify,
+    watch,
+    web,
 )
 from pqmqtt._errors import Error, UsageError
 from pqmqtt._store.address import redacted
@@ -42,7 +46,11 @@ _COMMANDS = (
     enroll,
     subscribe,
     bridge,
+    watch,
+    web,
     devices,
+    label,
+    alerts,
     send,
     rotate,
     revoke,

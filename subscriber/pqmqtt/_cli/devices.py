@@ -11,7 +11,7 @@ from pqmqtt._cli import options
 from pqmqtt._protocol.model import SystemClock
 from pqmqtt._site.folder import Site
 from pqmqtt._store.tables import not_enrolled
-from pqmqtt._views import fleet, records
+from pqmqtt._views import fleet, glance, records
 
 _COMMANDS_SHOWN = 20
 
@@ -26,9 +26,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     site, name = Site(arguments.site, arguments.database), arguments.name
-    keyring = site.keyring()
+    keyring, now_us = site.keyring(), SystemClock().unix_us()
     with site.open_store() as store:
-        devices = [fleet.record(each, keyring) for each in store.reports.overview(name)]
+        with store.snapshot():
+            known = {each.name: each for each in store.reports.overview(name)}
+            glances = glance.fleet(store, site.config.rules, now_us, name, readings=False)
+        devices = [fleet.record(known[each.pulse.name], keyring, each) for each in glances]
         if name and not devices:
             raise not_enrolled(name)
         if name:
@@ -39,7 +42,6 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         sys.stdout.writelines(f"{json.dumps(each)}\n" for each in devices)
         return
-    now_us = SystemClock().unix_us()
     if name:
         print(fleet.details(devices[0], now_us))
     else:

@@ -3,7 +3,9 @@
 import dataclasses
 import getpass
 import os
+import re
 import sys
+import unicodedata
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
@@ -214,6 +216,18 @@ def device_name(text: str) -> str:
     return text
 
 
+def device_names(text: str) -> list[str]:
+    return [device_name(name) for name in text.replace(",", " ").split() or [text]]
+
+
+def label(text: str) -> str:
+    """Spaces of any kind become plain ones."""
+    text = " ".join(text.split())
+    if len(text) > 64 or any(unicodedata.category(c) in ("Cc", "Cs") for c in text):
+        raise ArgumentTypeError("give up to 64 characters, with no control character")
+    return text
+
+
 def modes(text: str) -> frozenset[Mode]:
     return frozenset(map(one_of(MODES), text.replace(",", " ").replace(";", " ").split() or [text]))
 
@@ -236,3 +250,12 @@ def device_broker(text: str) -> Broker:
     if (where := broker(text)).tls:
         raise ArgumentTypeError("devices have no TLS: give them the broker's mqtt:// port")
     return where
+
+
+def listening(text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[([^\]\s]+)\]:|([^:/\s\[\]]+):)?([0-9]{1,5})", text.strip())
+    if not found or not 1 <= int(found[3]) <= 0xFFFF:
+        raise ArgumentTypeError(
+            "write a port up to 65535, as in 9883, or 0.0.0.0:9883 to serve other machines"
+        )
+    return found[1] or found[2] or "127.0.0.1", int(found[3])

@@ -21,7 +21,7 @@ from pqmqtt._fleet.provisioning import Order, provision
 from pqmqtt._protocol import crypto
 from pqmqtt._protocol.model import Mode
 from pqmqtt._site import logins
-from pqmqtt._site.folder import Site
+from pqmqtt._site.folder import CONFIG, Site
 
 _FORMATS = ("uf2", "hex", "bin")
 # A sample a second would wear an AVR's flash out within a week.
@@ -73,7 +73,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the device makes its own keys, for `pqmqtt enroll` to take later",
     )
     settings.add_arguments(parser, defaults=True)
-    parser.set_defaults(wifi_password=None, broker_password=None, doubts=())
+    parser.set_defaults(
+        wifi_password=None, broker_password=None, doubts=(), label=None, location=None, limits=()
+    )
 
 
 def run(arguments: Namespace) -> None:
@@ -82,7 +84,7 @@ def run(arguments: Namespace) -> None:
     site = Site(arguments.site, arguments.database)
     if arguments.csv:
         folder = arguments.output or Path()
-        orders, notes = _orders(site, _fleet(arguments, folder), replace=arguments.replace)
+        orders, notes = _orders(site, _fleet(arguments, folder, site), replace=arguments.replace)
         with ExitStack() as undo:
             if not folder.exists():
                 folder.mkdir(mode=0o700)
@@ -100,6 +102,8 @@ def run(arguments: Namespace) -> None:
         print(
             f"Wrote {orders[0].output}. It holds the device's secrets: put it on one device only."
         )
+    if any(order.limits for order in orders):
+        print(f"Their limits are in {site.folder / CONFIG}.")
     for note in notes:
         print(note)
     if any(order.device_keys for order in orders):
@@ -150,11 +154,11 @@ class _Passwords:
         return self._asked[device.ssid]
 
 
-def _fleet(arguments: Namespace, folder: Path) -> list[_Wanted]:
+def _fleet(arguments: Namespace, folder: Path, site: Site) -> list[_Wanted]:
     form = arguments.format or "uf2"
     return [
         _Wanted(origin, device, folder / f"{device.name}.{form}", form)
-        for origin, device in fleet_file.read(arguments.csv, arguments)
+        for origin, device in fleet_file.read(arguments.csv, arguments, site.config.kinds)
     ]
 
 
@@ -233,4 +237,7 @@ def _order(device: Namespace, output: Path, form: str, passwords: _Passwords) ->
         ssid=device.ssid,
         wifi_password=passwords.wifi(device),
         settings=(_NODE_SETTINGS if form == "hex" else {}) | settings.given(device),
+        label=device.label,
+        location=device.location,
+        limits=device.limits,
     )

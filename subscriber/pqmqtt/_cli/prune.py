@@ -7,11 +7,12 @@ pqmqtt prune --site ~/greenhouse --before 2026-01-01
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 
-from pqmqtt._cli import options, times
+from pqmqtt._cli import options
 from pqmqtt._errors import UsageError
 from pqmqtt._protocol.model import SystemClock
 from pqmqtt._site.folder import DATABASE, Site
 from pqmqtt._store import reserve
+from pqmqtt._views import times
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 
+from pqmqtt._alerts.couriers import Couriers
 from pqmqtt._cli import monitoring, options, republishing
 from pqmqtt._cli.stopping import on_stop
 from pqmqtt._errors import Error
@@ -70,6 +71,7 @@ def run(arguments: Namespace) -> None:
                 feeding=republisher is not None,
             ) as runner,
             republisher or nullcontext(),
+            Couriers(site) as couriers,
         ):
             summary = Summary(emulated=arguments.emulated)
             view: JsonLines | LiveView = JsonLines(config.kinds, summary)
@@ -86,6 +88,8 @@ def run(arguments: Namespace) -> None:
                 for output in outputs:
                     if republisher and runner.ready:
                         output.events += republisher.news()
+                    if runner.ready:
+                        output.events += couriers.news()
                     watch(output)
                     summary.add(output)
                     view.show(output.events)

@@ -1,15 +1,17 @@
 """Checks an evidence file, a line at a time, with no site and no private key."""
 
 import base64
+import hashlib
 import io
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pqmqtt._errors import Error
 from pqmqtt._evidence import evidence_file
+from pqmqtt._evidence.coverage import ANY_TIME, Coverage, Period
 from pqmqtt._protocol import body, frames, rotation
 from pqmqtt._protocol.crypto import SIGNATURE_SETS, VerifyingKey
 from pqmqtt._protocol.kinds import KINDS, Kind
@@ -50,11 +52,28 @@ def _unique(pairs: list[tuple[str, Any]]) -> Record:
     return record
 
 
-def _lines(path: Path) -> Iterator[tuple[int, Record | None]]:
+class _Tapped(io.RawIOBase):
+    def __init__(self, file: io.BufferedReader, tap: Callable[[bytes], object]) -> None:
+        self._file, self._tap = file, tap
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._file.readinto(buffer)
+        self._tap(buffer[:size])
+        return size
+
+
+def _lines(path: Path, tap: Callable[[bytes], object] = len) -> Iterator[tuple[int, Record | None]]:
     """The first is a start record. None stands for a line that is no JSON object."""
     with path.open("rb") as raw:
         started = False
-        text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="replace")
+        text = io.TextIOWrapper(
+            io.BufferedReader(_Tapped(raw, tap)),
+            json.detect_encoding(raw.peek(4)),
+            errors="replace",
+        )
         for number, line in enumerate(text, 1):
             if not line.strip():
                 continue
@@ -145,34 +164,49 @@ class Audit:
     """Without `trusted`, the file's own keys are believed.
 
     `counts` has the samples that are `verified`, those of them under a `revoked` key or else
-    a `retired` one, and the `unsigned`.
+    a `retired` one, and the `unsigned`. Each verified one goes to `keep`, and into `devices`.
+    The `period` and the `expected` devices are the file's own, where none are given.
     """
 
-    def __init__(self, trusted: Trusted | None, *, allow_unsigned: bool = False) -> None:
+    def __init__(
+        self,
+        trusted: Trusted | None,
+        *,
+        allow_unsigned: bool = False,
+        period: Period = ANY_TIME,
+        expected: Collection[str] = (),
+        keep: Callable[[str, body.Sample], None] = lambda *_: None,
+    ) -> None:
+        self.period, self._expected, self._keep = period, expected, keep
+        self.devices: dict[str, Coverage] = {}
+        self.digest = hashlib.sha256()
+        self.used_keys: dict[tuple[str, int], Key] = {}
         self.counts: Counter[str] = Counter()
         self._trusted = trusted
         self._allow_unsigned = allow_unsigned
-        self._kinds = dict(KINDS)
+        self.kinds = dict(KINDS)
         self._keys: dict[tuple[str, int], Key] = {}
         self._listed, self._unsigned, self._signed = _Set(), _Set(), _Set()
         # What the last frame vouches for, or why it vouches for nothing.
-        self._frame: dict[tuple[str, int, int], list[Record]] = {}
+        self._frame: dict[tuple[str, int, int], list[tuple[Record, body.Sample]]] = {}
         self._frame_doubt: str | None = None
         self._frame_fault: tuple[str, str] | None = None
 
     def check(self, path: Path) -> Iterator[Problem]:
         ended = False
-        for at, (line, record) in enumerate(_lines(path)):
+        for at, (line, record) in enumerate(_lines(path, self.digest.update)):
             try:
                 if record is None or ended:
                     raise ValueError
                 ended = record["record"] == "end"
                 if at == 0:
-                    self._take_kinds(record["kinds"])
+                    self._take_start(record)
                 elif not ended and (problem := self._take(record)):
                     yield problem._replace(line=line)
             except _BAD:
                 yield Problem("damaged", "the line cannot be read, or is out of place", line)
+        for device in self._expected:
+            self._coverage(device)
         if not ended:
             yield Problem("cut", "the file lacks its last line")
         for name in self._signed.select(self._listed, inside=False):
@@ -180,12 +214,24 @@ class Audit:
         for name in self._signed.select(self._unsigned, inside=True):
             yield Problem("changed", "it is listed as unsigned, but a frame holds it", None, *name)
 
-    def _take_kinds(self, names: dict[str, str]) -> None:
-        for text, name in names.items():
-            taken = any(name == kind.name for kind in self._kinds.values())
-            if int(text) not in body.USER_TAGS or taken:
+    def _coverage(self, device: str) -> Coverage:
+        if device not in self.devices:
+            self.devices[device] = Coverage(self.period)
+        return self.devices[device]
+
+    def _take_start(self, record: Record) -> None:
+        claimed = record.get("since_us"), record.get("until_us")
+        if any(end is not None and type(end) is not int for end in claimed):
+            raise ValueError
+        pairs = zip(self.period, claimed, strict=True)
+        self.period = Period(*(theirs if ours is None else ours for ours, theirs in pairs))
+        names = [_device({"device": name}) for name in record.get("devices") or ()]
+        self._expected = self._expected or names
+        for text, name in record["kinds"].items():
+            taken = any(name == kind.name for kind in self.kinds.values())
+            if int(text) not in body.USER_TAGS or taken or not isinstance(name, str):
                 raise ValueError
-            self._kinds[int(text)] = Kind(name)
+            self.kinds[int(text)] = Kind(name)
 
     def _take(self, record: Record) -> Problem | None:
         take = {"key": self._take_key, "frame": self._take_frame, "sample": self._take_sample}
@@ -236,8 +282,11 @@ class Audit:
         else:
             for each in body.parse(frame.body, sealed=False).samples:
                 self._signed.add(*(name := (device, each.boot, each.number)))
-                listing = evidence_file.sample(device, each, frame.key_id, self._kinds)
-                self._frame.setdefault(name, []).append(listing)
+                listing = evidence_file.sample(device, each, frame.key_id, self.kinds)
+                self._frame.setdefault(name, []).append((listing, each))
+            for statement in body.statements(frame.body):
+                self._coverage(device).state(statement)
+            self.used_keys[device, frame.key_id] = key
             self._frame_fault = None
             self._frame_doubt = "revoked" if key.revoked else "retired" if key.retired else None
         return None
@@ -257,12 +306,15 @@ class Audit:
             return Problem(self._frame_fault[0], self._frame_fault[1], None, *name)
         if name not in self._frame:
             return Problem("changed", "the signed frame before it does not hold it", None, *name)
-        if record not in self._frame[name]:
-            signed = self._frame[name][0]
+        sample = next((each for listing, each in self._frame[name] if listing == record), None)
+        if sample is None:
+            signed = self._frame[name][0][0]
             fields = [k for k in signed | record if k not in signed or signed[k] != record.get(k)]
             detail = f"it differs from what was signed, in {', '.join(fields) or 'its fields'}"
             return Problem("changed", detail, None, *name)
         self.counts["verified"] += 1
+        self._coverage(name[0]).add(sample)
+        self._keep(name[0], sample)
         if self._frame_doubt:
             self.counts[self._frame_doubt] += 1
         return None

@@ -18,7 +18,9 @@ def export(
     store: Store, kinds: Kinds, which: Selection = EVERYTHING, *, keys_only: bool = False
 ) -> Generator[Record, None, None]:
     names = {str(tag): kind.name for tag, kind in kinds.items() if tag in USER_TAGS}
-    yield {"record": "start", "format": FORMAT, "version": VERSION, "kinds": names}
+    asked = which._asdict() | {"devices": which.devices and sorted(which.devices)}
+    claims = {name: value for name, value in asked.items() if value is not None}
+    yield {"record": "start", "format": FORMAT, "version": VERSION, "kinds": names, **claims}
     # In this order, so that no frame has a newer key than those listed.
     rows = () if keys_only else store.samples.evidence(which)
     keys = list(store.devices.signing_keys())

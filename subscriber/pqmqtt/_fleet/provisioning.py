@@ -13,9 +13,12 @@ from pqmqtt._mqtt.link import Broker
 from pqmqtt._protocol import crypto, image
 from pqmqtt._protocol.model import LAST_KEY_ID, Enrolment, Mode, SiteKeys, SystemClock
 from pqmqtt._protocol.rotation import NewKeys
-from pqmqtt._site import logins
-from pqmqtt._site.folder import Site
+from pqmqtt._protocol.settings import DEFAULTS
+from pqmqtt._site import config, logins, rules
+from pqmqtt._site.folder import CONFIG, Site
 from pqmqtt._site.keyring import Keyring
+from pqmqtt._site.toml_file import Table
+from pqmqtt._store import Description
 from pqmqtt._store.store import Store
 
 
@@ -40,6 +43,9 @@ class Order:
     ssid: str | None = None
     wifi_password: str | None = None
     settings: Mapping[str, int] = field(default_factory=dict)
+    label: str | None = None
+    location: str | None = None
+    limits: Sequence[rules.Bounds] = ()
     origin: str = ""
     doubts: Sequence[str] = ()
 
@@ -67,9 +73,41 @@ def provision(site: Site, orders: Sequence[Order], *, replace: bool = False) -> 
             with ExitStack() as broker_files:
                 if passwords:
                     broker_files.enter_context(logins.changed(site, passwords))
-                store.devices.enrol(enrolments, now_us, replace=replace, provisioned=held)
+                _add_limits(site, orders, undo)
+                described = {order.name: _description(order) for order in orders}
+                store.devices.enrol(
+                    enrolments, now_us, replace=replace, provisioned=held, described=described
+                )
             undo.pop_all()
     return enrolments
+
+
+def _description(order: Order) -> Description:
+    settings = DEFAULTS | dict(order.settings)
+    return Description(order.label, order.location, settings["interval_ms"] * settings["batch"])
+
+
+def _add_limits(site: Site, orders: Sequence[Order], undo: ExitStack) -> None:
+    """Appends those that site.toml lacks, and keeps the rest of it as its owner wrote it."""
+    now = config.load(path := site.folder / CONFIG)
+    tags = {kind.name: tag for tag, kind in now.kinds.items()}
+    names: dict[rules.Bounds, list[str]] = {}
+    for order in orders:
+        known = {limit[:3] for limit in now.rules.limits_of(order.name)}
+        for bounds in order.limits:
+            if (tags[bounds[0]], *(x if x is None else x * 10**6 for x in bounds[1:])) not in known:
+                names.setdefault(bounds, []).append(order.name)
+    if not names:
+        return
+    old, mode = path.read_bytes(), path.stat().st_mode & 0o777
+    added = (rules.as_toml(*bounds, devices) for bounds, devices in names.items())
+    text = "\n".join([(_files.decode(old) or "").rstrip() + "\n", *added])
+    try:
+        config.parse(Table.parse(path, text))
+    except Error:
+        raise Error(f"{path} cannot take more limits: write each under [[limits]]") from None
+    _files.replace(path, text.encode(), mode)
+    undo.callback(_files.replace, path, old, mode)
 
 
 def _key_id(store: Store, name: str, replace: bool) -> int:

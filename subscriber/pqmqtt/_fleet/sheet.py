@@ -1,6 +1,7 @@
 """Reads a table with a `name` column, as people type it and as spreadsheets save it."""
 
 import csv
+import difflib
 import io
 import re
 from collections.abc import Collection, Iterator
@@ -14,19 +15,22 @@ NAME = "name"
 
 _SEPARATORS = ",;\t|"
 _ALIASES = {"device": NAME, "device_name": NAME, "wi_fi_password": "wifi_password"}
-_REMARKS = {"note", "notes", "comment", "comments", "remarks", "description", "location"}
+# As in "Min temp", "Maximum humidity" and "Temperature max (°C)".
+_BOUND = re.compile(r"(?:(min|max)(?:imum|\.)?_)?(\w+?)(?(1)|_(min|max)(?:imum)?)(?:_\(°?c\))?")
+_REMARKS = {"note", "notes", "comment", "comments", "remarks", "description"}
 
 
 class Row(NamedTuple):
     """`cells` has the columns that are not blank, with any outer spaces still on.
 
-    Those in `guessed` rest on a guess at the file's encoding.
+    Those in `guessed` rest on a guess at the file's encoding. `left_out` warns of other columns.
     """
 
     line: int
     cells: dict[str, str]
     separator: str
     guessed: list[str]
+    left_out: list[str]
 
 
 class _Header(NamedTuple):
@@ -36,8 +40,12 @@ class _Header(NamedTuple):
     columns: list[str]
 
 
-def _column(cell: str) -> str:
+def column_of(cell: str) -> str:
     name = re.sub(r"[\s_-]+", "_", cell.strip().lower().removeprefix("--"))
+    if name != "batch_max" and (bound := _BOUND.fullmatch(name)):
+        return f"{bound[1] or bound[3]}_{bound[2]}".replace(
+            "_temp", "_temperature", bound[2] == "temp"
+        )
     return _ALIASES.get(name, name)
 
 
@@ -50,7 +58,7 @@ def read(path: Path, known: Collection[str]) -> list[Row]:
     lines = found.text.split("\n")
     header = _find_header(path, lines, known)
     _check_header(path, header, known)
-    if rows := list(_rows(path, header, lines, found)):
+    if rows := list(_rows(path, header, lines, found, known)):
         return rows
     raise Error(f"{path} has no device after line {header.line}: add a row for each")
 
@@ -69,7 +77,7 @@ def _find_header(path: Path, lines: list[str], known: Collection[str]) -> _Heade
         for number, line in enumerate(lines, 1)
         if re.search("name|device", line, re.IGNORECASE)
         for separator in _SEPARATORS
-        if NAME in (columns := list(map(_column, _split(line, separator))))
+        if NAME in (columns := list(map(column_of, _split(line, separator))))
     ]
     if not found:
         raise Error(f"{path}, line 1: no line names the columns: start with one such as name,ssid")
@@ -83,10 +91,16 @@ def _find_header(path: Path, lines: list[str], known: Collection[str]) -> _Heade
     return header
 
 
+def _is_meant(column: str, known: Collection[str]) -> bool:
+    """To leave out a misspelt setting would make devices that cannot work, or are not watched."""
+    like_a_setting = re.search(r"pass|pasw|pwd|psk|wi_?fi|wlan|network|broker|^(min|max)_", column)
+    return bool(like_a_setting or difflib.get_close_matches(column, known, 1, 0.75))
+
+
 def _check_header(path: Path, header: _Header, known: Collection[str]) -> None:
     where = f"{path}, line {header.line}"
     for at, column in enumerate(header.columns):
-        if column and column not in known and column not in _REMARKS:
+        if column and column not in known and column not in _REMARKS and _is_meant(column, known):
             raise Error(
                 f"{where}: column {at + 1}, {column}, is not one of {', '.join(known)}, note"
             )
@@ -94,7 +108,9 @@ def _check_header(path: Path, header: _Header, known: Collection[str]) -> None:
             raise Error(f"{where}: the column {column} is there twice: remove one")
 
 
-def _rows(path: Path, header: _Header, lines: list[str], found: _files.Text) -> Iterator[Row]:
+def _rows(
+    path: Path, header: _Header, lines: list[str], found: _files.Text, known: Collection[str]
+) -> Iterator[Row]:
     reader = csv.reader(
         io.StringIO("\n".join(lines[header.line :])),
         delimiter=header.separator,
@@ -102,7 +118,12 @@ def _rows(path: Path, header: _Header, lines: list[str], found: _files.Text) -> 
         strict=True,
     )
     columns = header.columns
-    least = max(at for at, name in enumerate(columns) if name and name not in _REMARKS) + 1
+    least = max(at for at, name in enumerate(columns) if name in known and name != "location") + 1
+    left_out = [
+        f"column {at + 1}, {name}, is no setting of a device, so it is left out"
+        for at, name in enumerate(columns)
+        if name and name not in known and name not in _REMARKS
+    ]
     while True:
         line = header.line + reader.line_num + 1
         where = f"{path}, line {line}"
@@ -114,13 +135,13 @@ def _rows(path: Path, header: _Header, lines: list[str], found: _files.Text) -> 
             return
         filled = [at for at, cell in enumerate(cells) if cell.strip()]
         is_remark = columns[0] == NAME and lines[line - 1].lstrip().startswith("#")
-        if not filled or is_remark or list(map(_column, cells)) == columns:
+        if not filled or is_remark or list(map(column_of, cells)) == columns:
             continue
         if len(cells) < least or any(at >= len(columns) or not columns[at] for at in filled):
             raise Error(
                 f"{where}: its cells do not match the columns of line {header.line}: "
                 f"give one for each, and quote any that holds {header.separator!r}"
             )
-        values = {columns[at]: cells[at] for at in filled if columns[at] not in _REMARKS}
+        values = {columns[at]: cells[at] for at in filled if columns[at] in known}
         guessed = [column for column, cell in values.items() if found.is_guess(cell)]
-        yield Row(line, values, header.separator, guessed)
+        yield Row(line, values, header.separator, guessed, left_out)

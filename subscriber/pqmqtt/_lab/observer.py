@@ -19,9 +19,11 @@ from pqmqtt._protocol.model import Clock
 from pqmqtt._protocol.receiver import Accepted
 from pqmqtt._site.folder import Site
 from pqmqtt._store import Committed, Device, Outcome
+from pqmqtt._store.alerts import Alerts
 from pqmqtt._store.commands import Commands
 from pqmqtt._store.devices import Devices
 from pqmqtt._store.ingest import Ingest
+from pqmqtt._store.judging import Judging
 from pqmqtt._store.store import Store
 from pqmqtt._store.tables import Tables
 from pqmqtt._subscriber.output import Output
@@ -79,7 +81,8 @@ class _RecordingIngest(Ingest):
     """Keeps what was committed in `seen`."""
 
     def __init__(self, tables: Tables, devices: _LendingDevices, commands: Commands) -> None:
-        super().__init__(tables, devices, commands, check_named=lambda: None)
+        judging = Judging(tables, Alerts(tables))
+        super().__init__(tables, devices, commands, judging, check_named=lambda: None)
         self._is_baseline = devices.is_baseline
         self.seen: list[tuple[Accepted, Committed]] = []
 

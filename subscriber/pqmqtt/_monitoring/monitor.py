@@ -6,6 +6,7 @@ and every subscriber of a site says the same, whichever of them has the device.
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from importlib import metadata
@@ -17,13 +18,18 @@ from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 from pqmqtt._errors import Error
 from pqmqtt._monitoring.counts import Counts
 from pqmqtt._monitoring.health import Health
+from pqmqtt._protocol.kinds import Kinds, kind_of
+from pqmqtt._protocol.model import SystemClock
 from pqmqtt._protocol.shares import SHARES
 from pqmqtt._republishing.republisher import Republisher
 from pqmqtt._site.folder import Site
+from pqmqtt._store.alerts import About
 from pqmqtt._store.reports import Survey
 from pqmqtt._store.store import Store
 from pqmqtt._subscriber.events import Shares
 from pqmqtt._subscriber.output import Output
+from pqmqtt._views import glance
+from pqmqtt._views.glance import Glance, State
 
 _T = TypeVar("_T")
 
@@ -32,7 +38,10 @@ _STORE_PATIENCE_S = 4
 
 
 class Monitor:
-    def __init__(self, site: Site, republisher: Republisher | None = None) -> None:
+    def __init__(
+        self, site: Site, republisher: Republisher | None = None, *, readings: bool = True
+    ) -> None:
+        self._readings = readings
         self._site = site
         self._republisher = republisher
         self._health = Health()
@@ -59,7 +68,7 @@ class Monitor:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        survey = self._ask(lambda store: store.reports.survey())
+        survey, fleet, untold = self._ask(self._survey) or (None, [], {})
         parts = self._health.parts(store_answers=survey is not None)
         yield InfoMetricFamily("pqmqtt_build", "Always 1.", {"version": self._version})
         yield _gauges("pqmqtt_healthy", "1 if that part works.", "part", parts.items())
@@ -68,11 +77,19 @@ class Monitor:
         yield from self._counts.collect()
         if survey:
             yield from _devices(survey)
+            yield from _fleet(fleet, self._site.config.kinds)
+            text = "Changes of alerts that are yet to be delivered there."
+            yield _gauges("pqmqtt_alerts_waiting", text, "sink", untold.items())
         if self._republisher:
             text = "1 if this subscriber is sending to the second broker."
             yield GaugeMetricFamily("pqmqtt_republish_connected", text, self._republisher.connected)
             if survey:
                 yield from _backlog(survey)
+
+    def _survey(self, store: Store) -> tuple[Survey, list[Glance], dict[str, int]]:
+        rules, now_us = self._site.rules()[0], SystemClock().unix_us()
+        fleet = glance.fleet(store, rules, now_us, readings=self._readings)
+        return store.reports.survey(), fleet, dict.fromkeys(rules.sinks, 0) | store.alerts.untold()
 
     def _ask(self, question: Callable[[Store], _T]) -> _T | None:
         """None if the store fails or hangs. At most one connection is ever open for this."""
@@ -116,6 +133,28 @@ def _devices(survey: Survey) -> Iterator[Metric]:
     ):
         seconds = ((device, time_us // 10**6) for device, time_us in times)
         yield _gauges(f"pqmqtt_device_last_{event}_timestamp_seconds", text, "device", seconds)
+
+
+def _fleet(fleet: list[Glance], kinds: Kinds) -> Iterator[Metric]:
+    text = "1, under the state that the device is in."
+    states = GaugeMetricFamily("pqmqtt_device_state", text, labels=["device", "state"])
+    text = "The newest verified value, while the device's samples keep coming."
+    values = GaugeMetricFamily("pqmqtt_reading", text, labels=["device", "kind", "index", "unit"])
+    fleet = [each for each in fleet if not each.pulse.revoked]
+    for device in fleet:
+        states.add_metric([device.pulse.name, device.state], 1)
+        for each in device.readings if device.state in (State.OK, State.ALERTING) else ():
+            kind, (_, channel, millionths) = kind_of(kinds, each.number.tag), each.number
+            if each.verified:
+                labels = [device.pulse.name, kind.name, str(channel), kind.unit]
+                values.add_metric(labels, millionths / 10**6)
+    yield states
+    yield values
+    last = ((e.pulse.name, us // 10**6) for e in fleet if (us := e.pulse.sampled_us) is not None)
+    text = "When its last new sample came."
+    yield _gauges("pqmqtt_device_last_sample_timestamp_seconds", text, "device", last)
+    counts = Counter(alert.about for device in fleet for alert in device.alerts)
+    yield _gauges("pqmqtt_alerts_open", "Raised alerts.", "alert", ((a, counts[a]) for a in About))
 
 
 def _backlog(survey: Survey) -> Iterator[Metric]:

@@ -81,8 +81,14 @@ class Messages:
         state = Message(self._state_topic(latest), _json(record))
         return [self._config(latest), state] if with_config and self.discovery else [state]
 
+    def availability(self, device: str, *, silent: bool) -> Message:
+        return Message(f"{self._root}/{device}/availability", b"offline" if silent else b"online")
+
     def removal(self, latest: Latest) -> list[Message]:
-        return [each._replace(payload=b"") for each in self.state(latest, with_config=True)]
+        retained = self.state(latest, with_config=True)
+        if self.discovery:
+            retained.append(self.availability(latest.device, silent=True))
+        return [each._replace(payload=b"") for each in retained]
 
     @cached_property
     def _root(self) -> str:
@@ -110,8 +116,12 @@ class Messages:
             "state_topic": self._state_topic(latest),
             # The only field that Home Assistant runs as a template, so no name goes into it.
             "value_template": "{{ value_json.value }}",
-            "availability_topic": self.status_topic,
-            "state_class": "measurement",
+            "availability": [
+                {"topic": self.status_topic},
+                {"topic": self.availability(latest.device, silent=False).topic},
+            ],
+            "availability_mode": "all",
+            "state_class": kind.state_class if kind else "measurement",
             "device_class": kind and kind.device_class,
             "unit_of_measurement": kind and kind.unit,
             "suggested_display_precision": kind and kind.decimals,

@@ -17,6 +17,7 @@ from pqmqtt._republishing.addresses import same_broker
 from pqmqtt._republishing.messages import Messages
 from pqmqtt._republishing.outlet import Outlet
 from pqmqtt._site.folder import Site
+from pqmqtt._store.alerts import About
 from pqmqtt._store.feed import Feed
 from pqmqtt._store.store import Store
 from pqmqtt._subscriber.events import Trouble
@@ -53,12 +54,17 @@ class _Rounds:
         self._announced: str | None = ""
         self._sent: list[int] = []
         self._removed: set[str] = set()
+        # Whether each device that this connection has announced was silent, when last it said.
+        self._said: dict[str, bool] = {}
+        self._silent: set[str] = set()
+        self._look_at = 0.0
 
     def next(self) -> bool:
         """Call it when all is acknowledged. Returns whether there was anything to send."""
         if self._sent or self._removed:
             self._feed.forget(self._sent, self._removed)
         self._remove_revoked()
+        self._follow_silence()
         self._announce()
         self._send_samples()
         return not self._outlet.settled
@@ -70,18 +76,36 @@ class _Rounds:
             self._revision = revision
         self._removed = {each.device for each in gone}
         for each in gone:
+            self._said.pop(each.device, None)
             self._outlet.send(self._messages.removal(each))
+
+    def _follow_silence(self) -> None:
+        if self._messages.discovery and time.monotonic() >= self._look_at:
+            self._look_at = time.monotonic() + _STANDBY_S
+            before = self._silent
+            self._silent = {a.device for a in self._store.alerts.open() if a.about is About.SILENT}
+            for device in (before ^ self._silent) & self._said.keys():
+                self._say_availability(device)
+
+    def _say_availability(self, device: str) -> None:
+        if self._messages.discovery and self._said.get(device) != (
+            silent := device in self._silent
+        ):
+            self._said[device] = silent
+            self._outlet.send([self._messages.availability(device, silent=silent)])
 
     def _announce(self) -> None:
         """A page in each round, so that a large fleet does not keep new samples waiting."""
         if self._outlet.take_birth():
             self._announced = ""
+            self._said.clear()
         if self._announced is None:
             return
         page = self._feed.latest_after(self._announced)
         self._announced = page[-1].device if page else None
         for each in page:
             self._outlet.send(self._messages.state(each, with_config=True))
+            self._say_availability(each.device)
 
     def _send_samples(self) -> None:
         batch = self._feed.oldest()
@@ -89,6 +113,7 @@ class _Rounds:
         self._outlet.send(map(self._messages.sample, batch))
         for latest, is_first in self._feed.advance(batch):
             self._outlet.send(self._messages.state(latest, with_config=is_first))
+            self._say_availability(latest.device)
 
 
 class Republisher:

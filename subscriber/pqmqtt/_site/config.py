@@ -1,20 +1,31 @@
 """site.toml."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from pqmqtt import _files
 from pqmqtt._errors import Error
 from pqmqtt._protocol.body import USER_TAGS
 from pqmqtt._protocol.kinds import KINDS, Kind, Kinds
+from pqmqtt._site import rules
+from pqmqtt._site.toml_file import Table
 from pqmqtt._store.address import SQLITE, Address
 
 VERSION = 1
 
 PREFIX_RULE = "1 to 64 bytes, with no +, #, control character, leading $ or outer space or /"
+
+_SETTINGS = (
+    "version",
+    "prefix",
+    "client_id",
+    "site_id",
+    "database",
+    "readings",
+    "limits",
+    "alerts",
+)
+_STATE_CLASSES = ("measurement", "measurement_angle", "total", "total_increasing")
 
 _TEMPLATE = """\
 version = {version}
@@ -32,6 +43,16 @@ site_id = "{site_id}"
 # "sqlite" for the file in this folder, or "postgresql://USER@HOST:PORT/DATABASE".
 database = "{database}"
 
+# To be told of a reading out of range, take the # off these lines.
+# [[limits]]
+# kind = "temperature"
+# min = 2
+# max = 8
+# for = "10m"
+#
+# [alerts]
+# webhook = "https://example.org/hook"
+
 # Names for your own readings, which have the tags 0x40 to 0x5F.
 [readings]
 # 0x40 = "door"
@@ -46,6 +67,7 @@ class Config:
     kinds: Kinds
     site_id: str
     database: Address
+    rules: rules.Rules
 
 
 def is_prefix(text: str) -> bool:
@@ -71,84 +93,55 @@ def _quoted(text: str) -> str:
 
 
 def load(path: Path) -> Config:
-    text = _files.decode(_files.read(path, "site configuration"))
-    if text is None:
-        raise Error(f"{path} is not text: save it as UTF-8")
+    return parse(Table.read(path, "site configuration"))
+
+
+def parse(document: Table) -> Config:
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise document.error("version", f"the version is missing or wrong: set it to {VERSION}")
+    if version > VERSION:
+        raise document.error("version", f"version {version} is too new: upgrade pqmqtt")
+    document.only(*_SETTINGS)
+    prefix, client_id = document.get("prefix"), document.get("client_id")
+    if not isinstance(prefix, str) or not is_prefix(prefix):
+        raise document.error("prefix", f"set prefix to quoted text of {PREFIX_RULE}")
+    if not is_label(client_id):
+        raise document.error("client_id", "set client_id to quoted text that no other client uses")
+    if not is_label(site_id := document.get("site_id", client_id)):
+        raise document.error("site_id", "put site_id back as it was, in quotes")
     try:
-        return _Reader(path, text).config(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        raise Error(f"{path} is not valid TOML, so correct it: {error}") from None
+        database = Address.parse(str(document.get("database", SQLITE)))
+    except Error as error:
+        raise document.error("database", str(error)) from None
+    kinds = _kinds(document.table("readings"))
+    return Config(prefix, client_id, kinds, site_id, database, rules.read(document, kinds))
 
 
-class _Reader:
-    def __init__(self, path: Path, text: str) -> None:
-        self._path = path
-        self._lines = text.split("\n")
-
-    def config(self, document: dict[str, Any]) -> Config:
-        settings = self._folded(document)
-        version = settings.get("version")
-        if type(version) is not int or version < 1:
-            raise self._error("version", f"the version is missing or wrong: set it to {VERSION}")
-        if version > VERSION:
-            raise self._error("version", f"version {version} is too new: upgrade pqmqtt")
-        self._only(settings, "version", "prefix", "client_id", "site_id", "database", "readings")
-        prefix, client_id = settings.get("prefix"), settings.get("client_id")
-        if not isinstance(prefix, str) or not is_prefix(prefix):
-            raise self._error("prefix", f"set prefix to quoted text of {PREFIX_RULE}")
-        if not _is_label(client_id):
-            raise self._error("client_id", "set client_id to quoted text that no other client uses")
-        readings = settings.get("readings", {})
-        if not isinstance(readings, dict):
-            raise self._error("readings", "readings must be a table: write [readings]")
-        if not _is_label(site_id := settings.get("site_id", client_id)):
-            raise self._error("site_id", "put site_id back as it was, in quotes")
-        database = self._database(settings.get("database", SQLITE))
-        return Config(prefix, str(client_id), self._kinds(readings), str(site_id), database)
-
-    def _database(self, value: object) -> Address:
-        try:
-            return Address.parse(str(value))
-        except Error as error:
-            raise self._error("database", str(error)) from None
-
-    def _kinds(self, readings: dict[str, Any]) -> dict[int, Kind]:
-        kinds = dict(KINDS)
-        for key, value in readings.items():
-            number = re.fullmatch(r"0[xX][0-9a-fA-F]{1,4}|[1-9][0-9]{1,2}", key)
-            if not number or (tag := int(key, 0)) not in USER_TAGS:
-                raise self._error(key, f"{key!r} is not a tag of yours: use 0x40 to 0x5F")
-            fields = self._folded(value) if isinstance(value, dict) else {"name": value}
-            self._only(fields, "name", "unit")
-            name, unit = fields.get("name"), fields.get("unit", "")
-            if not _is_label(name) or not (unit == "" or _is_label(unit)):
-                raise self._error(key, "give the name and unit as quoted text, up to 64 characters")
-            if tag in kinds or any(name == kind.name for kind in kinds.values()):
-                raise self._error(key, "that tag or name is already in use: choose another")
-            kinds[tag] = Kind(str(name), unit)
-        return kinds
-
-    def _folded(self, table: dict[str, Any]) -> dict[str, Any]:
-        folded: dict[str, Any] = {}
-        for key, value in table.items():
-            name = key.strip().lower().replace("-", "_").replace(" ", "_")
-            if name in folded:
-                raise self._error(key, f"{name} is set twice: remove one")
-            folded[name] = value
-        return folded
-
-    def _only(self, table: dict[str, Any], *known: str) -> None:
-        for key in table:
-            if key not in known:
-                raise self._error(key, f"{key!r} is not a setting: use {', '.join(known)}")
-
-    def _error(self, key: str, problem: str) -> Error:
-        name = re.escape(key).replace("_", "[-_ ]")
-        pattern = re.compile(rf"^[^#]*?(?<!\w){name}[\"']?\s*[=\].]", re.IGNORECASE)
-        lines = (at for at, line in enumerate(self._lines, 1) if pattern.match(line))
-        where = f", line {line}" if (line := next(lines, None)) else ""
-        return Error(f"{self._path}{where}: {problem}")
+def _kinds(readings: Table) -> dict[int, Kind]:
+    kinds = dict(KINDS)
+    for key, value in readings.values.items():
+        number = re.fullmatch(r"0x[0-9a-f]{1,4}|[1-9][0-9]{1,2}", key)
+        if not number or (tag := int(key, 0)) not in USER_TAGS:
+            raise readings.error(key, f"{key!r} is not a tag of yours: use 0x40 to 0x5F")
+        kind = _kind(readings.table(key)) if isinstance(value, dict) else Kind(value)
+        if not is_label(kind.name) or not (kind.unit == "" or is_label(kind.unit)):
+            raise readings.error(key, "give the name and unit as quoted text, up to 64 characters")
+        if tag in kinds or any(kind.name == other.name for other in kinds.values()):
+            raise readings.error(key, "that tag or name is already in use: choose another")
+        kinds[tag] = kind
+    return kinds
 
 
-def _is_label(value: object) -> bool:
+def _kind(fields: Table) -> Kind:
+    fields.only("name", "unit", "device_class", "state_class")
+    device_class = fields.get("device_class")
+    if device_class is not None and not re.fullmatch(r"[a-z][a-z0-9_]*", str(device_class)):
+        raise fields.error("device_class", 'give one of Home Assistant\'s, such as "energy"')
+    if (state_class := fields.get("state_class", _STATE_CLASSES[0])) not in _STATE_CLASSES:
+        raise fields.error("state_class", f"set state_class to one of {', '.join(_STATE_CLASSES)}")
+    return Kind(fields.get("name"), fields.get("unit", ""), device_class, state_class=state_class)
+
+
+def is_label(value: object) -> bool:
     return isinstance(value, str) and 1 <= len(value) <= 64 and value.isprintable()

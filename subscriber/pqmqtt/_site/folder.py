@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 import shutil
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +15,7 @@ from pqmqtt._protocol.model import DEFAULT_PREFIX
 from pqmqtt._site import key_folder
 from pqmqtt._site.config import load, template
 from pqmqtt._site.keyring import Keyring
+from pqmqtt._site.rules import Rules
 from pqmqtt._store.address import Address
 from pqmqtt._store.database import Database
 from pqmqtt._store.opening import open_database
@@ -42,6 +43,7 @@ class Site:
         self.config = load(folder / CONFIG)
         self.database = database or self.config.database
         self._config_seen = (0, 0)
+        self._edited: tuple[tuple[int, int], Rules, str | None] = (0, 0), self.config.rules, None
         self._loaded: tuple[list[str], Keyring] | None = None
 
     @classmethod
@@ -95,6 +97,19 @@ class Site:
         if (now.site_id, now.database) != (self.config.site_id, self.config.database):
             raise Error(f"{path} now names another site or database: start this command again")
         self._config_seen = seen
+
+    def rules(self) -> tuple[Rules, str | None]:
+        """As site.toml has them now. While it is wrong, the last good ones, and what is wrong."""
+        path = self.folder / CONFIG
+        last_seen, rules, _ = self._edited
+        with suppress(OSError):
+            status = path.stat()
+            if (seen := (status.st_ino, status.st_ctime_ns)) != last_seen:
+                try:
+                    self._edited = seen, load(path).rules, None
+                except Error as error:
+                    self._edited = seen, rules, str(error)
+        return self._edited[1:]
 
     def open_database(self, patience_s: float = 10, *, create: bool = False) -> Database:
         return open_database(

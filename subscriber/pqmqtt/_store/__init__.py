@@ -8,10 +8,13 @@ import enum
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pqmqtt._protocol.body import Gap, Sample, Status
+from pqmqtt._protocol.body import FIRST_UNIX_TIME, Gap, Sample, Status
 from pqmqtt._protocol.commands import State
 from pqmqtt._protocol.crypto import VerifyingKey
 from pqmqtt._protocol.model import Enrolment, Mode, SiteKeys
+
+# The databases' integers are signed. A sample's own bytes keep any later time.
+LATEST_TIME = (1 << 63) - 1
 
 
 class Outcome(enum.StrEnum):
@@ -61,6 +64,14 @@ class Device:
     decided_us: int
 
 
+class Description(NamedTuple):
+    """None leaves a field as it is, and "" empties it. `period_ms` is the time between frames."""
+
+    label: str | None = None
+    location: str | None = None
+    period_ms: int | None = None
+
+
 class StoredSample(NamedTuple):
     """`derived_us` is the Unix time of one that has only uptime, if its boot's start is known."""
 
@@ -70,6 +81,12 @@ class StoredSample(NamedTuple):
     key_id: int | None
     received_us: int
     derived_us: int | None = None
+
+    @property
+    def when_us(self) -> int:
+        """As a Selection places it."""
+        time_us = self.sample.time_us
+        return time_us if time_us >= FIRST_UNIX_TIME else self.derived_us or self.received_us
 
 
 class StoredGap(NamedTuple):

@@ -51,6 +51,8 @@ class Lock(enum.IntEnum):
     SUBSCRIBER = 4
     REPUBLISHER = 5
     LEASES = 6
+    WEBHOOK = 7
+    APPRISE = 8
 
 
 class Database(ABC):
@@ -108,6 +110,10 @@ class Database(ABC):
     @abstractmethod
     def lock(self, which: Lock) -> None:
         """Waits for it, and holds it until the transaction ends."""
+
+    @abstractmethod
+    def take_turn(self, which: Lock, frozen_s: int) -> bool:
+        """Whether this connection is the site's one for that job. Ask again within `frozen_s`."""
 
     @abstractmethod
     def claim(self) -> None:

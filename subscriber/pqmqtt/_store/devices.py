@@ -11,7 +11,7 @@ from pqmqtt._protocol import bounds
 from pqmqtt._protocol.crypto import KEM_SETS, SIGNATURE_SETS, EncapsulationKey, VerifyingKey
 from pqmqtt._protocol.model import Enrolment, Mode, PeerError, SiteKeys, mask_of, modes_of
 from pqmqtt._protocol.rotation import Announcement
-from pqmqtt._store import Device, StoredKey
+from pqmqtt._store import Description, Device, StoredKey
 from pqmqtt._store.commands import Commands
 from pqmqtt._store.database import Lock, Row
 from pqmqtt._store.tables import LAST_REVISION, Tables, not_enrolled
@@ -34,6 +34,7 @@ class Devices:
         *,
         replace: bool = False,
         provisioned: Mapping[str, SiteKeys] | None = None,
+        described: Mapping[str, Description] | None = None,
     ) -> None:
         """Enrolling the same again does nothing. Any other change needs `replace`.
 
@@ -64,6 +65,18 @@ class Devices:
                 if held or (old and old.kem_key and old.kem_key != device.kem_key):
                     self._start_afresh(row, held, now_us)
                     self._mend_numbers(row, now_us)
+            for name, description in (described or {}).items():
+                self._describe(name, description)
+
+    def describe(self, name: str, description: Description) -> None:
+        with self._tables.writing():
+            self._describe(name, description)
+
+    def _describe(self, name: str, description: Description) -> None:
+        statement = """UPDATE devices SET label = nullif(coalesce(?, label), ''),
+            location = nullif(coalesce(?, location), ''), period_ms = coalesce(?, period_ms)
+            WHERE id = ?"""
+        self._db.run(statement, (*description, self._tables.id_of(name)))
 
     def _check_none_is_revoked(self, device: Enrolment) -> None:
         query = """SELECT key_id FROM keys

@@ -14,7 +14,7 @@ from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Accepted
 from pqmqtt._store import Committed, Outcome
 from pqmqtt._store.boots import derived_time
-from pqmqtt._store.database import Database, Dialect, Lock, Values
+from pqmqtt._store.database import Database, Lock, Values
 from pqmqtt._store.tables import Tables
 
 # The most samples that a crash can repeat.
@@ -88,15 +88,7 @@ class Feed:
 
     def take_turn(self) -> bool:
         """Whether this connection is the site's one drainer. Ask again every few seconds."""
-        if self._db.dialect is Dialect.SQLITE:
-            return True
-        from pqmqtt._store.postgresql import LOCK_SPACE
-
-        # The server ends a frozen drainer's session, and its lock, from PostgreSQL 14 on.
-        query = f"""SELECT pg_try_advisory_lock({LOCK_SPACE}, {Lock.REPUBLISHER:d}),
-            CASE WHEN current_setting('idle_session_timeout', true) IS NOT NULL
-            THEN set_config('idle_session_timeout', '{_FROZEN_S}s', false) END"""
-        return bool(self._db.value(query))
+        return self._db.take_turn(Lock.REPUBLISHER, _FROZEN_S)
 
     def oldest(self) -> list[Queued]:
         query = """SELECT f.id, d.id, name, revoked_us, received_us, signed, data

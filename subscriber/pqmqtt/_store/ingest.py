@@ -2,23 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pqmqtt._errors import CommitUncertain
-from pqmqtt._protocol.body import Gap
+from pqmqtt._protocol.body import Gap, Sample
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Accepted
-from pqmqtt._store import Committed, Outcome, boots, feed, holes
+from pqmqtt._store import LATEST_TIME, Committed, Outcome, boots, feed, holes
 from pqmqtt._store.commands import Commands
 from pqmqtt._store.database import Values
 from pqmqtt._store.devices import Devices
 from pqmqtt._store.holes import Hole
+from pqmqtt._store.judging import Judging
 from pqmqtt._store.tables import Tables, not_enrolled
-
-# The databases' integers are signed. A sample's own bytes keep any later time.
-LATEST_TIME = (1 << 63) - 1
 
 _SAMPLE_IS = "device = ? AND boot = ? AND count = ?"
 _RECEIVED, _MODE, _EVIDENCE, _DATA = 4, 5, 6, 7
@@ -53,11 +51,30 @@ def _proof(mode: int, evidence: int | None) -> int:
     return 2 if evidence else int(mode != Mode.PLAIN)
 
 
+def _new_samples(
+    frames: Sequence[Accepted], results: Sequence[Committed]
+) -> dict[str, list[Sample]]:
+    new: dict[str, list[Sample]] = {}
+    is_new = Outcome.NEW
+    for frame, result in zip(frames, results, strict=True):
+        samples: Sequence[Sample] = frame.body.samples
+        if (outcomes := result.outcomes).count(is_new) != len(samples):
+            samples = [each for each, seen in zip(samples, outcomes, strict=True) if seen is is_new]
+        if samples:
+            new.setdefault(frame.device, []).extend(samples)
+    return new
+
+
 class Ingest:
     def __init__(
-        self, tables: Tables, devices: Devices, commands: Commands, check_named: Callable[[], None]
+        self,
+        tables: Tables,
+        devices: Devices,
+        commands: Commands,
+        judging: Judging,
+        check_named: Callable[[], None],
     ) -> None:
-        self._tables, self._db = tables, tables.db
+        self._tables, self._db, self._judging = tables, tables.db, judging
         self._devices, self._commands, self._check_named = devices, commands, check_named
         # Whether commits also queue samples for republishing.
         self.feeding = False
@@ -72,11 +89,15 @@ class Ingest:
             with self._tables.writing():
                 ids = self._tables.hold(frame.device for frame in frames)
                 landed = self._landed()
-                # Even a commit of duplicates writes this, and so syncs the log. Their first copies
-                # may be there unsynced, from a subscriber that was killed in mid-commit.
-                self._note_activity(frames, ids)
+                if unknown := next((f.device for f in frames if f.device not in ids), None):
+                    raise not_enrolled(unknown)
                 boots.note(self._db, frames, ids)
                 results = self.add_frames(frames, ids)
+                new = _new_samples(frames, results)
+                # Even a commit of duplicates writes this, and so syncs the log. Their first copies
+                # may be there unsynced, from a subscriber that was killed in mid-commit.
+                self._note_activity(frames, ids, new)
+                self._judging.judge(frames, results, ids, new)
                 if landed:
                     pairs = zip(frames, results, strict=True)
                     results = [landed.get(id(frame), result) for frame, result in pairs]
@@ -97,23 +118,26 @@ class Ingest:
         seen = self._db.value("SELECT last_seen_us FROM devices WHERE name = ?", (last.device,))
         return {id(f): result for f, result in self._uncertain} if seen == last.received_us else {}
 
-    def _note_activity(self, frames: Sequence[Accepted], ids: dict[str, int]) -> None:
+    def _note_activity(
+        self, frames: Sequence[Accepted], ids: dict[str, int], sampled: Container[str]
+    ) -> None:
         rows: dict[str, list[Any]] = {}
         for frame in frames:
             if (row := rows.get(frame.device)) is None:
-                if frame.device not in ids:
-                    raise not_enrolled(frame.device)
-                row = rows[frame.device] = [0, 0, 0, None, None, ids[frame.device]]
+                row = rows[frame.device] = [0, 0, 0, None, None, None, ids[frame.device]]
             row[0] = frame.received_us
             row[1] = row[2] = max(row[1], frame.highest_boot)
             if frame.body.samples:
                 row[3] = int(frame.mode)
+                if frame.device in sampled:
+                    row[5] = frame.received_us
             if frame.body.health:
                 row[4] = json.dumps(dict(frame.body.health))
         self._db.run_each(
             """UPDATE devices SET last_seen_us = ?,
                 highest_boot = CASE WHEN highest_boot < ? THEN ? ELSE highest_boot END,
-                last_mode = coalesce(?, last_mode), health = coalesce(?, health) WHERE id = ?""",
+                last_mode = coalesce(?, last_mode), health = coalesce(?, health),
+                sampled_us = coalesce(?, sampled_us) WHERE id = ?""",
             list(rows.values()),
         )
 

@@ -260,6 +260,13 @@ class PostgresqlDatabase(Database):
     def lock(self, which: Lock) -> None:
         self.run(f"SELECT pg_advisory_xact_lock({LOCK_SPACE}, {which:d})")
 
+    def take_turn(self, which: Lock, frozen_s: int) -> bool:
+        # The server ends a frozen holder's session, and its lock, from PostgreSQL 14 on.
+        query = f"""SELECT pg_try_advisory_lock({LOCK_SPACE}, {which:d}),
+            CASE WHEN current_setting('idle_session_timeout', true) IS NOT NULL
+            THEN set_config('idle_session_timeout', '{frozen_s:d}s', false) END"""
+        return bool(self.value(query))
+
     def claim(self) -> None:
         self.run(_CLAIM)
         self._claimed = True

@@ -8,15 +8,15 @@ from operator import itemgetter
 from pqmqtt._protocol import body, frames
 from pqmqtt._protocol.body import FIRST_UNIX_TIME, Gap, Sample, parse_sample
 from pqmqtt._protocol.model import Mode
-from pqmqtt._store import EVERYTHING, Selection, StoredGap, StoredSample, holes
+from pqmqtt._store import EVERYTHING, LATEST_TIME, Selection, StoredGap, StoredSample, holes
 from pqmqtt._store.boots import derived_time
 from pqmqtt._store.database import Row
-from pqmqtt._store.ingest import LATEST_TIME
 from pqmqtt._store.tables import Tables
 
 _PAGE_ROWS = 256
+_POINTS = 16_384
 _START = "(SELECT start_us FROM boots b WHERE b.device = s.device AND b.boot = s.boot)"
-_WHEN = f"""CASE WHEN time_us >= {FIRST_UNIX_TIME} THEN time_us
+WHEN = f"""CASE WHEN time_us >= {FIRST_UNIX_TIME} THEN time_us
     ELSE coalesce(time_us + {_START}, s.received_us) END"""
 
 # A device, and the first and last instant.
@@ -43,6 +43,19 @@ class Samples:
         for name, values, last in self._as_of_now(which):
             yield from (row for row, _ in self._samples(name, values, last))
 
+    def points(self, name: str, since_us: int, until_us: int) -> Iterator[list[Row]]:
+        """As read(), but in pages of each one's time, 1 if it is unsigned, and its bytes."""
+        query = f"""SELECT {WHEN}, CASE WHEN evidence IS NULL THEN 1 ELSE 0 END, data FROM samples s
+            WHERE device = ? AND {WHEN} BETWEEN ? AND ? AND (boot, count) > (?, ?)
+            ORDER BY boot, count LIMIT {_POINTS}"""
+        values, after = (self._tables.id_of(name), since_us, until_us - 1), (-1, -1)
+        with self._tables.decoding(f"a sample of {name}"):
+            while rows := self._db.rows(query, (*values, *after)):
+                yield rows
+                if len(rows) < _POINTS:
+                    return
+                after = parse_sample(rows[-1][2])[:2]
+
     def conflicts(self, which: Selection = EVERYTHING) -> Iterator[StoredSample]:
         query = f"""SELECT boot, count, digest, data, mode, key_id, s.received_us, {_START}
             FROM conflicts s LEFT JOIN evidence e ON e.id = s.evidence
@@ -60,9 +73,10 @@ class Samples:
     def evidence(
         self, which: Selection = EVERYTHING
     ) -> Iterator[tuple[StoredSample, bytes | None]]:
-        """As read(), each with its signed frame, and with all else that such a frame holds.
+        """Every sample from the last signed one before the range to the first one after it.
 
-        It leaves out the frames that come after the call, whose keys may be newer.
+        Each comes with its signed frame, and with all else that such a frame holds. It leaves out
+        the frames that come after the call, whose keys may be newer.
         """
         return self._evidence(which, self._db.value("SELECT max(id) FROM evidence") or 0)
 
@@ -71,39 +85,63 @@ class Samples:
     ) -> Iterator[tuple[StoredSample, bytes | None]]:
         for name, values, last in self._as_of_now(which):
             added: set[tuple[int, int]] = set()
-            rows = self._samples(name, values, last, newest)
+            first, last = self._enclosing(values, last, newest)
+            run = (values[0], *first, *last)
+            rows = self._samples(name, (values[0], 0, LATEST_TIME), last, newest, first)
             for frame, group in groupby(rows, itemgetter(1)):
                 if frame is None:
                     yield from group
                     continue
                 listed = [row for row, _ in group]
                 # A verifier would take a signed sample that is left out for one that was removed.
-                for sample in self._left_out(frame, listed, values):
+                for sample in self._left_out(frame, listed, run):
                     if sample[:2] not in added:
                         added.add(sample[:2])
                         listed.append(listed[0]._replace(sample=sample))
                 yield from ((row, frame) for row in sorted(listed, key=lambda row: row.sample[:2]))
 
-    def _left_out(self, frame: bytes, listed: list[StoredSample], values: _Bounds) -> list[Sample]:
-        """Those in the frame that are pruned, or outside the time range."""
+    def _enclosing(self, values: _Bounds, newest: Row, newest_frame: int) -> tuple[Row, Row]:
+        """The first and the last boot and count of a range's evidence."""
+        device, since_us, until_us = values
+
+        def end(order: str, condition: str, *given: int) -> Row | None:
+            query = f"""SELECT boot, count FROM samples s WHERE device = ? AND {condition}
+                ORDER BY boot {order}, count {order} LIMIT 1"""
+            return next(iter(self._db.rows(query, (device, *given))), None)
+
+        first = end("ASC", f"{WHEN} >= ?", since_us) or (newest[0], newest[1] + 1)
+        last = end("DESC", f"{WHEN} <= ?", until_us) or (0, -1)
+        # Only a time that the device signed shows that a sample is outside the range.
+        dated = f"evidence <= ? AND time_us >= {FIRST_UNIX_TIME} AND (boot, count)"
+        before = end("DESC", f"{dated} < (?, ?)", newest_frame, *first)
+        after = end("ASC", f"{dated} > (?, ?)", newest_frame, *last)
+        return before or first, min(after or last, newest)
+
+    def _left_out(self, frame: bytes, listed: list[StoredSample], run: Row) -> list[Sample]:
+        """Those in the frame that are pruned, or outside the run of the evidence."""
         here = {row.sample[:2] for row in listed}
         others = [each for each in signed_in(self._tables, frame) if each[:2] not in here]
-        query = f"""SELECT boot, count FROM samples s
-            WHERE device = ? AND {_WHEN} BETWEEN ? AND ? AND boot = ? AND count = ?"""
-        elsewhere = set(self._db.rows_of_each(query, [(*values, *each[:2]) for each in others]))
+        query = """SELECT boot, count FROM samples WHERE device = ?
+            AND (boot, count) >= (?, ?) AND (boot, count) <= (?, ?) AND boot = ? AND count = ?"""
+        elsewhere = set(self._db.rows_of_each(query, [(*run, *each[:2]) for each in others]))
         return [each for each in others if each[:2] not in elsewhere]
 
     def _samples(
-        self, name: str, values: _Bounds, last: Row, newest_frame: int | None = None
+        self,
+        name: str,
+        values: _Bounds,
+        last: Row,
+        newest_frame: int | None = None,
+        first: Row = (0, 0),
     ) -> Iterator[tuple[StoredSample, bytes | None]]:
         """With `newest_frame`, gives the frames too, and all as it was when that one came."""
         query = f"""SELECT boot, count, data, mode, s.received_us, {_START}, key_id,
                 {"NULL" if newest_frame is None else "frame"}, e.id, e.received_us
             FROM samples s LEFT JOIN evidence e ON e.id = s.evidence
-            WHERE s.device = ? AND {_WHEN} BETWEEN ? AND ?
+            WHERE s.device = ? AND {WHEN} BETWEEN ? AND ?
                 AND (boot, count) <= (?, ?) AND (boot, count) > (?, ?) ORDER BY boot, count"""
         with self._tables.decoding(f"a sample of {name}"):
-            for row in self._pages(query, (*values, *last), (-1, -1)):
+            for row in self._pages(query, (*values, *last), (first[0], first[1] - 1)):
                 _, _, data, mode, received_us, start_us, key_id, frame, frame_id, signed_us = row
                 if newest_frame is not None and (frame_id or 0) > newest_frame:
                     if signed_us == received_us:

@@ -203,6 +203,57 @@ _MIGRATIONS: list[list[str | Only]] = [
                 AND b.purpose = 'sign' AND b.key_id = rotations.key_id
                 AND queued_us BETWEEN a.enrolled_us AND b.enrolled_us)""",
     ],
+    [
+        "ALTER TABLE devices ADD COLUMN label TEXT",
+        "ALTER TABLE devices ADD COLUMN location TEXT",
+        # The time between its frames as it was provisioned. A status, if it sends one, is newer.
+        "ALTER TABLE devices ADD COLUMN period_ms INTEGER",
+        # When its last new sample arrived.
+        "ALTER TABLE devices ADD COLUMN sampled_us INTEGER",
+        """UPDATE devices SET sampled_us = coalesce(
+            (SELECT received_us FROM samples s WHERE s.device = devices.id
+                ORDER BY boot DESC, count DESC LIMIT 1),
+            (SELECT last_seen_us FROM pruned p WHERE p.device = devices.id LIMIT 1))""",
+        # `subject` is a limit as it bears on one reading, and empty for other alerts.
+        """CREATE TABLE alerts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            device INTEGER NOT NULL REFERENCES devices,
+            alert TEXT NOT NULL,
+            subject TEXT NOT NULL,
+            began_us INTEGER NOT NULL,
+            ended_us INTEGER,
+            worst INTEGER,
+            raised_us INTEGER NOT NULL,
+            cleared_us INTEGER
+        )""",
+        "CREATE INDEX alerts_by_device ON alerts (device, cleared_us)",
+        "CREATE INDEX open_alerts ON alerts (device) WHERE cleared_us IS NULL",
+        # Those that go on at a device's newest sample, whether or not they have an alert yet.
+        """CREATE TABLE excursions (
+            device INTEGER NOT NULL REFERENCES devices,
+            subject TEXT NOT NULL,
+            began_us INTEGER NOT NULL,
+            last_us INTEGER NOT NULL,
+            worst INTEGER NOT NULL,
+            PRIMARY KEY (device, subject)
+        ) WITHOUT ROWID""",
+        # Changes of alerts that `sink` has yet to be told.
+        """CREATE TABLE notices (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            sink TEXT NOT NULL,
+            alert INTEGER NOT NULL,
+            cleared INTEGER NOT NULL
+        )""",
+        "CREATE INDEX notices_by_sink ON notices (sink, id)",
+        # What one run of a subscriber received at one QoS in one minute, as JSON.
+        """CREATE TABLE traffic (
+            minute INTEGER NOT NULL,
+            qos INTEGER NOT NULL,
+            writer INTEGER NOT NULL,
+            figures TEXT NOT NULL,
+            PRIMARY KEY (minute, qos, writer)
+        ) WITHOUT ROWID""",
+    ],
 ]
 
 LAYOUT = Layout(int.from_bytes(b"PQMQ"), _MIGRATIONS)

@@ -172,6 +172,9 @@ class SqliteDatabase(Database):
     def lock(self, which: Lock) -> None:
         """A writer has the whole file."""
 
+    def take_turn(self, which: Lock, frozen_s: int) -> bool:
+        return True
+
     def claim(self) -> None:
         # is_claimed() in another process holds the lock for an instant.
         for _ in range(_CLAIM_TRIES):

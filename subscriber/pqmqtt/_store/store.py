@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from pqmqtt._store import schema
+from pqmqtt._store.alerts import Alerts
 from pqmqtt._store.commands import Commands
 from pqmqtt._store.database import Database, Dialect
 from pqmqtt._store.devices import Devices
 from pqmqtt._store.feed import Feed
 from pqmqtt._store.ingest import Ingest
+from pqmqtt._store.judging import Judging
 from pqmqtt._store.leases import Leases
 from pqmqtt._store.pruning import Pruning
 from pqmqtt._store.reports import Reports
@@ -19,7 +21,9 @@ from pqmqtt._store.samples import Samples
 from pqmqtt._store.sqlite import SqliteDatabase
 from pqmqtt._store.surviving import Surviving
 from pqmqtt._store.tables import Tables
+from pqmqtt._store.traffic import Traffic
 from pqmqtt._store.transfer import Transfer
+from pqmqtt._store.watching import Watching
 
 
 class Store:
@@ -33,7 +37,11 @@ class Store:
         self._tables = tables = Tables(database)
         self.commands = Commands(tables)
         self.devices = Devices(tables, self.commands)
-        self.ingest = Ingest(tables, self.devices, self.commands, check_named)
+        self.alerts = Alerts(tables)
+        self.judging = Judging(tables, self.alerts)
+        self.watching = Watching(tables, self.alerts)
+        self.traffic = Traffic(tables)
+        self.ingest = Ingest(tables, self.devices, self.commands, self.judging, check_named)
         self.samples = Samples(tables)
         self.reports = Reports(tables)
         self.pruning = Pruning(tables)

@@ -1,6 +1,6 @@
 """What the parts of one store share: its connection, and the transaction that is open on it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from pqmqtt._errors import Error
@@ -18,11 +18,13 @@ class Tables:
     def __init__(self, database: Database) -> None:
         self.db = database
         self._touched: set[int] = set()
+        self._then: list[Callable[[], None]] = []
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """One transaction, which gives a new revision to the devices that it touches."""
         self._touched.clear()
+        self._then.clear()
         with self.db.writing():
             yield
             if self._touched:
@@ -34,6 +36,11 @@ class Tables:
                     "UPDATE devices SET revision = ? WHERE id = ?",
                     [(revision, device) for device in self._touched],
                 )
+        for act in self._then:
+            act()
+
+    def after_commit(self, act: Callable[[], None]) -> None:
+        self._then.append(act)
 
     def hold(self, names: Iterable[str]) -> dict[str, int]:
         """The ids of those that are enrolled, which no other writer gets until this one ends.

@@ -7,6 +7,7 @@ from pqmqtt._protocol.body import Gap, Sample, Timing
 from pqmqtt._protocol.model import Mode, Reason
 from pqmqtt._protocol.receiver import Confirmed, Rejected
 from pqmqtt._store import Outcome, QueuedCommand
+from pqmqtt._store.alerts import Alert
 
 
 class Delivery(NamedTuple):
@@ -90,6 +91,11 @@ class Cloned:
 
 
 @dataclass(frozen=True, slots=True)
+class AlertChanged:
+    alert: Alert
+
+
+@dataclass(frozen=True, slots=True)
 class Suppressed:
     """Counts the rejections that got no event, with the enrolled devices that had the most."""
 
@@ -112,7 +118,7 @@ class Shares:
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
-    """`part`, "broker", "store", "keys" or "republish", has failed, or is `ok` again."""
+    """`part`, such as "broker" or "store", has failed, or is `ok` again."""
 
     part: str
     ok: bool
@@ -132,6 +138,7 @@ Event = (
     | Rotated
     | Recovered
     | Cloned
+    | AlertChanged
     | Ready
     | Shares
     | Trouble

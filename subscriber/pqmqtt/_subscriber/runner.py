@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 
-from pqmqtt._errors import StoreUnavailable
+from pqmqtt._errors import Error, StoreUnavailable
 from pqmqtt._mqtt.backoff import clash
 from pqmqtt._mqtt.link import Broker, LinkDown
 from pqmqtt._protocol.crypto import KEM_SETS
@@ -66,6 +66,8 @@ class Runner:
                 yield output
         finally:
             self._intake.close()
+            with suppress(Error):
+                self._service.finish()
             if self._cluster:
                 # Otherwise the others find out within the time of a lease.
                 with suppress(StoreUnavailable):
@@ -187,6 +189,11 @@ def for_site(
             KEM_SETS[name].require()
         config, shared = site.config, store.shared
         service = Service(
-            store, site.keyring, prefix=config.prefix, emulated=emulated, shared=shared
+            store,
+            site.keyring,
+            prefix=config.prefix,
+            emulated=emulated,
+            shared=shared,
+            rules=site.rules,
         )
         yield Runner(service, broker, config.client_id, store if shared else None)

@@ -31,6 +31,7 @@ from pqmqtt._subscriber.inbox import Inbox
 from pqmqtt._subscriber.key_watch import KeyWatch
 from pqmqtt._subscriber.output import Downlink, Output
 from pqmqtt._subscriber.reporter import Reporter
+from pqmqtt._subscriber.watchman import RulesSource, Watchman
 
 
 class Service:
@@ -38,6 +39,7 @@ class Service:
 
     `site_keys` is Site.keyring, which gives a new object when the keys have changed. With ML-KEM
     keys alone, no command can be signed. With `shared`, other subscribers use the store too.
+    Only with `rules` does it raise alerts and keep a record of traffic.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Service:
         limits: Limits | None = None,
         emulated: bool = False,
         shared: bool = False,
+        rules: RulesSource | None = None,
     ) -> None:
         self._store = store
         self._start = f"{prefix}/"
@@ -72,6 +75,7 @@ class Service:
             shared=shared,
         )
         self._reporter = Reporter(store.devices, directory, receiver, emulated=emulated)
+        self._watchman = Watchman(store, rules, self._clock) if rules else None
         self._refreshed = False
 
     @property
@@ -131,7 +135,13 @@ class Service:
         if trouble := self._keys.poll(self._use_keys):
             output.events.append(trouble)
         self._command(output)
+        if self._watchman:
+            self._watchman.after_commit(output)
         return output
+
+    def finish(self) -> None:
+        if self._watchman:
+            self._watchman.save()
 
     def keep_only(self, serves: Callable[[str], bool]) -> None:
         """Forgets the other devices. What is held of theirs is still stored, with no receipt."""

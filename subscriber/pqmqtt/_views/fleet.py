@@ -6,12 +6,12 @@ from pqmqtt._protocol.model import Mode
 from pqmqtt._site.keyring import Keyring
 from pqmqtt._store import Overview
 from pqmqtt._views import records
+from pqmqtt._views.glance import Glance, ago
 from pqmqtt._views.records import Record
-from pqmqtt._views.table import printable
+from pqmqtt._views.table import columns
 
 _MODES = {int(mode): mode.label for mode in Mode}
 _HEADINGS = ("device", "last seen", "mode", "key", "backlog", "gaps", "health")
-_UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 _BAD_RESETS = ("watchdog", "brown-out")
 _FAILURES = ("flash_failures", "entropy_failures", "readings_refused")
 _WEAK_DBM = -80
@@ -31,7 +31,7 @@ def _state(device: Overview) -> str:
     return {0: "no-keys", 1: "active"}.get(len(device.key_ids), "rotating")
 
 
-def record(device: Overview, keyring: Keyring) -> Record:
+def record(device: Overview, keyring: Keyring, glance: Glance) -> Record:
     status, held, health = device.status, device.site_keys, records.health(device.health)
     mode = status.mode if status else device.last_mode
     return {
@@ -54,15 +54,11 @@ def record(device: Overview, keyring: Keyring) -> Record:
         "missing": device.missing,
         "commands_waiting": device.commands,
         "health": health,
+        "label": glance.pulse.label,
+        "location": glance.pulse.location,
+        "condition": glance.state.value,
+        "last_sample_us": glance.pulse.sampled_us,
     }
-
-
-def _ago(then_us: int | None, now_us: int) -> str:
-    if then_us is None:
-        return "never"
-    seconds = max(0, now_us - then_us) // 10**6
-    unit, size = next((each for each in _UNITS if seconds >= 2 * each[1]), ("s", 1))
-    return f"{seconds // size} {unit} ago"
 
 
 def _concerns(device: Record) -> str:
@@ -72,6 +68,8 @@ def _concerns(device: Record) -> str:
         return f"cloned, as {records.CLONED}"
     health = device["health"]
     found = [] if device["state"] == "active" else [device["state"].replace("-", " ")]
+    if device["condition"] != "ok":
+        found.append(device["condition"])
     found += (f"{each} reset" for each in health.get("reset_cause", ()) if each in _BAD_RESETS)
     found += (f"{name.replace('_', ' ')}: {health[name]}" for name in _FAILURES if health.get(name))
     if health.get("rssi_dbm", 0) < _WEAK_DBM:
@@ -84,21 +82,14 @@ def _concerns(device: Record) -> str:
         found.append("old site keys")
     if device["commands_waiting"]:
         found.append(f"commands waiting: {device['commands_waiting']}")
-    return ", ".join(found) or ("ok" if health else "-")
-
-
-def _columns(rows: Sequence[Sequence[str]]) -> str:
-    """Nothing is cut to fit the terminal, so a line is whole in a pipe too."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return "\n".join(map(printable, lines))
+    return ", ".join(found) or "ok"
 
 
 def table(devices: Sequence[Record], now_us: int) -> str:
     rows = [
         (
             each["device"],
-            _ago(each["last_seen_us"], now_us),
+            ago(each["last_seen_us"], now_us),
             each["mode"] or "-",
             f"{each['signature']} {_text(each['key_ids'])}" if each["key_ids"] else "-",
             _text(each["backlog"]),
@@ -107,22 +98,23 @@ def table(devices: Sequence[Record], now_us: int) -> str:
         )
         for each in devices
     ]
-    return _columns([_HEADINGS, *rows])
+    return columns([_HEADINGS, *rows])
 
 
 def details(device: Record, now_us: int) -> str:
-    fields = {"device": None, "last_seen": _ago(device["last_seen_us"], now_us)}
+    fields = {"device": None, "last_seen": ago(device["last_seen_us"], now_us)}
+    fields["last_sample"] = ago(device["last_sample_us"], now_us)
     fields |= device | device["health"]
     rows = [
         (name.replace("_", " "), _text(value))
         for name, value in fields.items()
-        if name not in ("last_seen_us", "health", "commands")
+        if name not in ("last_seen_us", "last_sample_us", "health", "commands")
     ]
     rows += (
-        ("command", f"{_ago(each['queued_us'], now_us)}: {each['command']}: {each['state']}")
+        ("command", f"{ago(each['queued_us'], now_us)}: {each['command']}: {each['state']}")
         for each in device["commands"]
     )
-    return _columns(rows)
+    return columns(rows)
 
 
 def _text(value: object) -> str:

@@ -6,10 +6,14 @@ import sys
 from rich.console import Console
 
 from pqmqtt._protocol.kinds import Kinds
-from pqmqtt._subscriber.events import Event, Trouble
+from pqmqtt._subscriber.events import AlertChanged, Event, Trouble
 from pqmqtt._views import records
 from pqmqtt._views.summary import Summary
 from pqmqtt._views.table import printable, summary_table
+
+
+def _say(message: str) -> None:
+    print(f"pqmqtt: {printable(message)}", file=sys.stderr, flush=True)
 
 
 class JsonLines:
@@ -23,7 +27,9 @@ class JsonLines:
         print("\n".join(records.lines(events, self._kinds)), flush=True)
         for each in events:
             if isinstance(each, Trouble):
-                print(f"pqmqtt: {printable(each.message)}", file=sys.stderr, flush=True)
+                _say(each.message)
+            elif isinstance(each, AlertChanged):
+                _say(records.alert(each.alert, self._kinds)["message"])
 
     def finish(self) -> None:
         record = self._summary.record()

@@ -74,6 +74,9 @@ class LiveView:
             case events.SeenAgain(device, sample, Outcome.CONFLICT):
                 text = f"{device}: conflict, as {sample.boot}:{sample.number} came with other bytes"
                 self._console.print(_line(text, "bold red"))
+            case events.AlertChanged(alert):
+                style = "bold red" if alert.cleared_us is None else "green"
+                self._console.print(_line(records.alert(alert, self._kinds)["message"], style))
             case events.Cloned(device):
                 self._notices.append(_line(f"{device}: {records.CLONED}", "bold red"))
             case Rejected(device, reason, detail):

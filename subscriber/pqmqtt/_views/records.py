@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, assert_never
 
+from pqmqtt._protocol import durations
 from pqmqtt._protocol.body import FIRST_UNIX_TIME, UNKNOWN, Number, Opaque, Sample, Timing
-from pqmqtt._protocol.kinds import Kinds
+from pqmqtt._protocol.kinds import Kinds, kind_of, title
+from pqmqtt._protocol.limits import Limit
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Confirmed, Rejected
 from pqmqtt._store import QueuedCommand, StoredGap, StoredSample
+from pqmqtt._store.alerts import About, Alert
 from pqmqtt._subscriber import events
 
 Record = dict[str, Any]
@@ -35,6 +38,11 @@ _HEALTH = {
     0x0A: "readings_refused",
     0x0B: "stuck_frame_bytes",
 } | {0x20 + at: f"stack_{thread}" for at, thread in enumerate(_THREADS)}
+_HAPPENINGS = {
+    About.SILENT: "its samples stopped",
+    About.GAP: "its full outbox dropped samples",
+    About.CONFLICT: "it sent other bytes for a stored sample",
+}
 _MODES = {int(mode): mode.label for mode in Mode}
 
 
@@ -160,6 +168,64 @@ def command(queued: QueuedCommand) -> Record:
     }
 
 
+def quantity(millionths: int, tag: int, kinds: Kinds) -> str:
+    return f"{decimal(millionths)} {kind_of(kinds, tag).unit}".rstrip()
+
+
+def span(limit: Limit, kinds: Kinds) -> str:
+    if limit.most is None:
+        return f"at least {quantity(limit.least or 0, limit.tag, kinds)}"
+    start = "at most" if limit.least is None else f"{decimal(limit.least)} to"
+    return f"{start} {quantity(limit.most, limit.tag, kinds)}"
+
+
+def _value(millionths: int | None) -> float | None:
+    return None if millionths is None else millionths / 10**6
+
+
+def bounds(limit: Limit) -> Record:
+    return {"min": _value(limit.least), "max": _value(limit.most), "for_s": limit.for_us // 10**6}
+
+
+def happening(each: Alert, kinds: Kinds) -> str:
+    """It does not name the device."""
+    over = each.cleared_us is not None
+    if limit := each.limit:
+        name = title(kinds, limit.tag, limit.channel or 0)
+        worst = quantity(each.worst or 0, limit.tag, kinds)
+        text = f"{name} reached {worst}, and should be {span(limit, kinds)}"
+    else:
+        text = _HAPPENINGS[each.about]
+    if over and each.ended_us is None:
+        return f"withdrawn: {text}"
+    if over and each.ended_us and each.about in (About.LIMIT, About.SILENT):
+        return f"over after {durations.exactly(each.ended_us - each.began_us)}: {text}"
+    return f"over: {text}" if over else text
+
+
+def alert(each: Alert, kinds: Kinds) -> Record:
+    who = f"{each.label} ({each.device})" if each.label else each.device
+    record = {
+        "event": "alert",
+        "id": each.id,
+        "device": each.device,
+        "alert": each.about.value,
+        "state": "raised" if each.cleared_us is None else "cleared",
+        "label": each.label,
+        "location": each.location,
+        "began_us": each.began_us,
+        "ended_us": each.ended_us,
+        "raised_us": each.raised_us,
+        "cleared_us": each.cleared_us,
+        "message": f"{who}: {happening(each, kinds)}",
+    }
+    if limit := each.limit:
+        kind = kind_of(kinds, limit.tag)
+        record |= {"kind": kind.name, "index": limit.channel, "unit": kind.unit}
+        record |= {"value": _value(each.worst), **bounds(limit)}
+    return record
+
+
 def event(each: events.Event, kinds: Kinds) -> Record:
     match each:
         case events.Stored():
@@ -194,6 +260,8 @@ def event(each: events.Event, kinds: Kinds) -> Record:
             return {"event": "recovered", "device": device, "key_id": key_id}
         case events.Cloned(device):
             return {"event": "cloned", "device": device, "message": CLONED}
+        case events.AlertChanged(changed):
+            return alert(changed, kinds)
         case events.Ready():
             return {"event": "ready"}
         case events.Shares(served, subscribers):

@@ -1,10 +1,10 @@
 """A run's figures for each QoS level, in memory that does not grow with the run."""
 
-import math
 import operator
 from collections import Counter, defaultdict
 
 from pqmqtt._protocol.body import UNKNOWN, Timing
+from pqmqtt._protocol.distribution import Distribution
 from pqmqtt._protocol.receiver import Confirmed
 from pqmqtt._subscriber import events
 from pqmqtt._subscriber.output import Output
@@ -13,58 +13,18 @@ from pqmqtt._views.records import Record, milliseconds
 DEVICE_STAGES = ("queue", "sign", "seal", "send")
 HOST_STAGES = ("open", "verify", "commit")
 
-_BUCKET_BITS = 8
 
-
-class Distribution:
-    """Keeps each integer's top 8 bits, so a percentile is within 0.4%. The rest is exact."""
-
-    def __init__(self) -> None:
-        self.count = self.total = self.least = self.most = 0
-        self._buckets: Counter[int] = Counter()
-
-    def add(self, *values: int) -> None:
-        if not values:
-            return
-        least, most = min(values), max(values)
-        self.least = min(self.least, least) if self.count else least
-        self.most = max(self.most, most) if self.count else most
-        self.count += len(values)
-        self.total += sum(values)
-        # Each becomes the middle of its bucket.
-        self._buckets.update(
-            [
-                (value >> cut << cut) + (1 << cut >> 1)
-                if (cut := value.bit_length() - _BUCKET_BITS) > 0
-                else value
-                for value in values
-            ]
-        )
-
-    @property
-    def mean(self) -> float | None:
-        return self.total / self.count if self.count else None
-
-    def percentile(self, percent: int) -> int:
-        """By nearest rank."""
-        rank = math.ceil(self.count * percent / 100)
-        for value in sorted(self._buckets):
-            rank -= self._buckets[value]
-            if rank <= 0:
-                return min(max(value, self.least), self.most)
-        raise ValueError("there are no values")
-
-    def in_milliseconds(self) -> Record | None:
-        if not self.count:
-            return None
-        return {
-            "count": self.count,
-            "mean": milliseconds(self.mean),
-            "median": milliseconds(self.percentile(50)),
-            "p95": milliseconds(self.percentile(95)),
-            "p99": milliseconds(self.percentile(99)),
-            "max": milliseconds(self.most),
-        }
+def in_milliseconds(values: Distribution) -> Record | None:
+    if not values.count:
+        return None
+    return {
+        "count": values.count,
+        "mean": milliseconds(values.mean),
+        "median": milliseconds(values.percentile(50)),
+        "p95": milliseconds(values.percentile(95)),
+        "p99": milliseconds(values.percentile(99)),
+        "max": milliseconds(values.most),
+    }
 
 
 class _Level:
@@ -122,11 +82,11 @@ class _Level:
             },
             "samples_per_s": samples_per_s,
             "bytes_per_s": bytes_per_s,
-            "latency_ms": self.latency.in_milliseconds(),
+            "latency_ms": in_milliseconds(self.latency),
             "latency_error_ms": milliseconds(self._worst_error_us if self._bounded else None),
             "latency_unbounded": self.latency.count - self._bounded,
-            "device_ms": self.device.in_milliseconds(),
-            "host_ms": self.host.in_milliseconds(),
+            "device_ms": in_milliseconds(self.device),
+            "host_ms": in_milliseconds(self.host),
             "stages_ms": {name: milliseconds(each.mean) for name, each in self.stages.items()},
         }
 

@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import pqmqtt
-from pqmqtt._cli import main, times
+from pqmqtt._cli import main
 from pqmqtt._protocol.model import SystemClock
+from pqmqtt._views import times
 from tests.subscriber.rig import SECOND, START
 from tests.support.device import gap, number, sample, tlv
 from tests.support.subscriber import COMMAND

@@ -57,7 +57,9 @@ def test_every_rejection_is_followed_by_a_good_frame(site, broker, provision):
         for count, (expected, topic, frame) in enumerate(cases):
             wire.publish(topic, frame)
             wire.send(device, "signed-sealed", sample(count))
-            assert names([subscriber.wait(), subscriber.wait()]) == [expected, "sample"]
+            # The conflict's alert comes before or after the sample, as the commits fall.
+            kinds = ("rejected", "duplicate", "conflict", "sample")
+            assert names([subscriber.wait(*kinds) for _ in range(2)]) == [expected, "sample"]
 
         forger = copy.copy(device)
         while not subscriber.of(reason="rate-limited"):

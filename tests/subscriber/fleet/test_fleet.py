@@ -85,7 +85,7 @@ def test_every_spelling_gives_the_same_fleet(cli, fleet, site, tmp_path, text):
         ("name,pasword\na,hunter2", "line 1: column 2, pasword"),
         ("name,ssid,SSID\na,b,c", "line 1: the column ssid is there twice"),
         ("name\na\n\nA", "line 4: a is on line 2 too"),
-        ("name\na\nb c", "line 3: name:"),
+        ("name\na\nb/c", "line 3: name:"),
         ("name,qos\na,1\n,1", "line 3: the name is missing"),
         ("name,qos\na,1\nb,3", "line 3: qos:"),
         ("name;interval\na;1.000", "line 2: interval: 1.000 may be"),
@@ -194,8 +194,9 @@ def test_devices_shows_what_the_fleet_reported(cli, site, rig):
     assert [quiet[name] for name in fields] == ["active", None, None, [1], None, 0, 0]
     assert [shed[name] for name in fields] == ["active", START, "sealed", [1], 12, 1, 5]
     _, quiet, shed, note = cli("devices", "--site", site).splitlines()
-    assert quiet.split() == ["quiet", "never", "-", "ML-DSA-44", "1", "-", "0", "-"]
-    assert shed.endswith("1 (5 dropped)  watchdog reset, flash failures: 2, weak signal: -85 dBm")
+    assert quiet.split() == ["quiet", "never", "-", "ML-DSA-44", "1", "-", "0", "no-samples"]
+    assert "1 (5 dropped)  " in shed
+    assert shed.endswith("watchdog reset, flash failures: 2, weak signal: -85 dBm")
     assert "No subscriber" in note
     assert "-85" in cli("devices", "shed", "--site", site)
     rig.send(device, "sealed", health({0x0B: 2482}))

@@ -24,7 +24,7 @@ def port():
 
 
 def of_devices(values):
-    return {key: value for key, value in values.items() if key[0].startswith("device_")}
+    return {key: value for key, value in values.items() if key[0].startswith("device_last")}
 
 
 def test_counts_and_what_outlasts_a_restart(site, database, broker, provision, port, cli):
@@ -53,8 +53,13 @@ def test_counts_and_what_outlasts_a_restart(site, database, broker, provision, p
         ("device_last_gap_timestamp_seconds", "a"),
         ("device_last_conflict_timestamp_seconds", "a"),
         ("device_last_heard_timestamp_seconds", "gone"),
+        ("device_last_sample_timestamp_seconds", "a"),
+        ("device_state", "gone", "no-samples"),
+        ("device_state", "a", "no-samples"),
+        ("device_state", "a", "alerting"),
+        ("reading", "a", "0", "temperature", "°C"),
     }
-    assert len(of_devices(values)) == 4
+    assert len(of_devices(values)) == 5
     assert all(began_s <= each <= now_us() / 10**6 for each in of_devices(values).values())
     with Subscriber(site, broker, "--metrics", port):
         assert of_devices(scrape(port)) == of_devices(values)

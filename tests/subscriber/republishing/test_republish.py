@@ -136,7 +136,8 @@ def test_discovery_birth_late_samples_and_revocation(site, broker, second, provi
             "unique_id": "pqmqtt_cd33f8ba_a_temperature_0",
             "state_topic": state,
             "value_template": "{{ value_json.value }}",
-            "availability_topic": f"{TOPICS}/status",
+            "availability": [{"topic": f"{TOPICS}/status"}, {"topic": f"{TOPICS}/a/availability"}],
+            "availability_mode": "all",
             "state_class": "measurement",
             "device_class": "temperature",
             "unit_of_measurement": "°C",
@@ -153,8 +154,34 @@ def test_discovery_birth_late_samples_and_revocation(site, broker, second, provi
 
         cli("revoke", "a", "--site", site)
         left = {key for key in kept if not re.search("[_/]a[_/]", key)}
-        assert len(left) == 3
+        assert len(left) == 4
         eventually(lambda: retained(second).keys() == left)
+
+
+def test_home_assistant_learns_of_classes_and_of_silence(site, broker, second, provision):
+    with (site / CONFIG).open("a") as config:
+        classes = 'device_class = "energy", state_class = "total_increasing"'
+        config.write(f'0x41 = {{ name = "meter", unit = "kWh", {classes} }}\n')
+        config.write('[alerts]\nsilent_after = "2s"\n')
+    device = provision("a")
+    with (
+        Consumer(second) as consumer,
+        Subscriber(site, broker, "--republish", second.url),
+        Wire(broker) as wire,
+    ):
+
+        def says(word):
+            said = [data for topic, data in consumer.messages if topic.endswith("/a/availability")]
+            return said[-1:] == [word]
+
+        wire.shake_hands(device)
+        for count in range(2):
+            wire.send(device, "signed-sealed", sample(count, number(0x41, 5)))
+            consumer.until(lambda: says(b"online"))
+            consumer.until(lambda: says(b"offline"))
+        assert retained(second)[f"{TOPICS}/a/availability"] == b"offline"
+    announced = consumer.on("homeassistant/.*")[0]
+    assert (announced["device_class"], announced["state_class"]) == ("energy", "total_increasing")
 
 
 def test_it_resumes_in_order_after_an_outage_and_a_kill(site, database, broker, second, provision):

@@ -10,6 +10,7 @@ from pqmqtt._protocol.kinds import KINDS, Kind
 from pqmqtt._protocol.model import Mode
 from pqmqtt._site import config
 from pqmqtt._site.folder import Site
+from pqmqtt._site.rules import Rules
 from pqmqtt._store.address import Address
 from tests.support.device import Device
 
@@ -98,7 +99,7 @@ def test_a_missing_site_key_is_named(cli, site, broker):
 def test_the_configuration_as_people_save_it(tmp_path, data):
     (path := tmp_path / "site.toml").write_bytes(data)
     kinds = KINDS | {0x40: Kind("door"), 0x41: Kind("co2", "µg")}
-    assert config.load(path) == config.Config("farm/north", "me", kinds, "me", Address())
+    assert config.load(path) == config.Config("farm/north", "me", kinds, "me", Address(), Rules())
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
+from pqmqtt._protocol.distribution import Distribution
 from pqmqtt._protocol.kinds import KINDS
 from pqmqtt._views import spreadsheet
 from pqmqtt._views.live import LiveView
-from pqmqtt._views.summary import Distribution, Summary
+from pqmqtt._views.summary import Summary
 from pqmqtt._views.table import summary_table
 from tests.subscriber.rig import SECOND, START
 from tests.support.device import gap, number, plain, probe, sample, timing, tlv

@@ -1,0 +1,1 @@
+"""The pages of `pqmqtt web`. They read the store, and write nothing."""
