@@ -1,9 +1,13 @@
+import json
+import signal
 import subprocess
 import sys
 
 import pytest
 
+from tests.subscriber.monitoring.watching import eventually
 from tools import demo
+from tools.bench.load import pages
 from tools.support import paths
 
 
@@ -19,6 +23,23 @@ def test_every_sample_is_verified_and_the_table_has_each_qos(way, request):
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(" verified  ") >= 18
     assert ["QoS", "0", "QoS", "1", "QoS", "2"] in map(str.split, done.stdout.splitlines())
+
+
+def test_the_pages_show_the_devices_until_it_is_interrupted():
+    # A shell's background job inherits an ignored SIGINT.
+    command = ["env", "--default-signal=INT", sys.executable, "-m", "tools.demo", "--web"]
+    with subprocess.Popen(command, cwd=paths.ROOT, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(line for line in process.stdout if "http://" in line).split()[1]
+
+            def fleet():
+                return json.loads(pages.get(f"{address}api/devices")[0])
+
+            eventually(lambda: all(each["readings"] for each in fleet()))
+            assert [each["label"] for each in fleet()] == ["Fridge 1", "Fridge 2", "Fridge 3"]
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
 
 
 def test_a_missing_or_unsigned_sample_is_noticed():

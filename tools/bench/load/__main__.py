@@ -15,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pqmqtt._errors import Error
-from tools.bench.load import figures, model, rates, units, upsets
+from tools.bench.load import figures, model, rates, stored, units, upsets
 from tools.bench.load.figures import Figure, Plan
 from tools.support import paths
 from tools.support.markdown import splice
@@ -27,7 +27,7 @@ ROWS: dict[str, Callable[[Plan], list[Figure]]] = {
     "batches": rates.batches,
     "sessions": rates.sessions,
     "storm": upsets.storm,
-    "store": rates.store,
+    "store": stored.store,
     "flood": upsets.flood,
 }
 UNITS = "units"

@@ -34,9 +34,9 @@ def topic(name: str, direction: str) -> str:
     return f"{DEFAULT_PREFIX}/{name}/{direction}"
 
 
-def sample(boot: int, count: int, time_us: int) -> bytes:
-    """The value of a sample's TLV, with one reading."""
-    millionths = random.randrange(1500, 3000) * 10_000
+def sample(boot: int, count: int, time_us: int, degrees: float | None = None) -> bytes:
+    """The value of a sample's TLV, with one reading, by default from 15 to 30 degrees."""
+    millionths = round(degrees * 10**6) if degrees else random.randrange(1500, 3000) * 10_000
     return _SAMPLE.pack(boot, count, time_us) + body.number(_TEMPERATURE, 0, millionths)
 
 
