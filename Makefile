@@ -13,7 +13,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH):/usr/sbin
 # Many containers set this, and each of the tests' thousands of programs then compiles itself anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup demo test lint format kat bench bench-avr bench-pico compare measure reproduce soak load workspace clean
+.PHONY: help setup demo check test lint format kat bench bench-avr bench-pico compare measure reproduce soak load workspace clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 12
@@ -36,6 +36,10 @@ setup: $(PYTHON_READY) $(NODE_READY) ## Install everything that development need
 demo: $(PYTHON_READY) $(if $(filter rpi_pico avr,$(BOARD)),$(NODE_READY)) ## Run the whole stack on loopback; BOARD=host, native_sim, rpi_pico or avr
 	@$(INSTALL) host $(filter avr,$(BOARD)) $(if $(filter-out host avr,$(BOARD)),arm zephyr)
 	@$(PY) -m tools.demo --board $(BOARD) $(ARGS)
+
+check: setup ## Run the quick linters, and the tests that need no firmware or server but Mosquitto
+	@$(PY) -m tools.lint --no-tidy
+	@$(PY) -m pytest -q --quick --numprocesses=4 --dist=loadfile $(ARGS)
 
 test: setup ## Run every test; ARGS go to pytest
 	@$(PY) -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)

@@ -11,6 +11,38 @@ from tools.support import hostbuild, paths
 # No test may reach a database of the developer's own.
 os.environ.pop("PQMQTT_DATABASE", None)
 
+# --quick leaves these out.
+_SLOW_FIXTURES = {"zephyr_base", "pqclean", "avr", "postgres"}
+_SLOW_NAMES = ("postgresql", "prometheus", "browser", "armv6m", "avr")
+_SLOW_PATHS = (
+    "tests/pqcrypto/*.py",
+    "tests/port/posix/test_both.py",
+    "tests/port/posix/test_build.py",
+    "tests/port/posix/test_released.py",
+    "tests/subscriber/deployment/test_install.py",
+    "tests/system",
+    "tests/tools",
+    "tests/zephyr",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests of `make check`")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.option.quick and any(map(collection_path.match, _SLOW_PATHS))) or None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.quick:
+        items[:] = [
+            item
+            for item in items
+            if _SLOW_FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
+            and not any(name in item.nodeid for name in _SLOW_NAMES)
+        ]
+
 
 def _present(path, reason):
     if path is None:
@@ -31,6 +63,12 @@ def pqclean():
 @pytest.fixture(scope="session")
 def vectors():
     return _present(paths.vectors(), paths.NO_VECTORS)
+
+
+@pytest.fixture(scope="session")
+def cases():
+    folder = paths.ROOT.parent / "shared" / "cases"
+    return _present(folder if folder.is_dir() else None, "there is no ../shared/cases")
 
 
 @pytest.fixture(scope="session")
