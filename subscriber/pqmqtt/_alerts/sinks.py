@@ -6,7 +6,7 @@ import logging
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from pqmqtt._errors import Error
+from pqmqtt._errors import Error, install
 from pqmqtt._site.rules import WEBHOOK, Rules
 from pqmqtt._views.records import Record
 
@@ -63,7 +63,7 @@ def _notify(urls: tuple[str, ...], alert: Record) -> None:
     try:
         import apprise
     except ImportError:
-        raise Error("Apprise is missing: install pqmqtt with the extra `apprise`") from None
+        raise Error(f"Apprise is missing: {install('apprise')}") from None
     logging.getLogger("apprise").disabled = True
     targets = apprise.Apprise()
     for place, url in enumerate(urls, 1):

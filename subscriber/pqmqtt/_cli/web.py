@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 from pqmqtt._cli import options
 from pqmqtt._cli.subscribe import stop_signals
-from pqmqtt._errors import Error, UsageError
+from pqmqtt._errors import Error, UsageError, install
 from pqmqtt._site.folder import Site
 
 _LEAST_TOKEN = 16
@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise Error("the pages need the extra `web`: install pqmqtt[web]")
+        raise Error(f"the pages need an optional extra: {install('web')}")
     token = options.password(arguments.token_file) or os.environ.get("PQMQTT_WEB_TOKEN") or None
     if token and len(token) < _LEAST_TOKEN:
         raise UsageError(f"the token could be guessed: give {_LEAST_TOKEN} characters or more")
