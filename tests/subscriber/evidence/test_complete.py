@@ -158,7 +158,7 @@ def test_the_report_has_only_what_was_verified(clinic, site, evidence, verify, t
     clinic.configure(f'0x40 = "<script>"\n{LIMITS}')
     fridge = clinic.rig.enrol("fridge-1")
     clinic.send(fridge, [5, 9.25, 5, *[14.5] * 35, 5])
-    clinic.send(fridge, [77.125], 39, "plain")
+    clinic.send(fridge, [77.123456], 39, "plain")
     page, parts = tmp_path / "report.html", evidence(site)
     options = ("--report", page, "--limits", site / "site.toml", "--allow-unsigned")
     assert verify(parts, *options)[0] == []
@@ -167,12 +167,12 @@ def test_the_report_has_only_what_was_verified(clinic, site, evidence, verify, t
         assert wanted in text
     assert hashlib.sha256(fridge.public_key).hexdigest() in text
     assert hashlib.sha256((tmp_path / "evidence").read_bytes()).hexdigest() in text
-    assert "77.125" not in text
-    parts[1][2] = parts[1][2].replace("9.25", "4.125").replace('"boot"', '"<script>": 1, "boot"')
+    assert "77.123456" not in text
+    parts[1][2] = parts[1][2].replace("9.25", "4.123456").replace('"boot"', '"<script>": 1, "boot"')
     verify(parts, *options)
     text = page.read_text()
     assert "the evidence fails" in text
-    assert not any(word in text for word in ("4.125", "<script>"))
+    assert not any(word in text for word in ("4.123456", "<script>"))
 
 
 def test_the_report_never_replaces_an_input(cli, tmp_path):

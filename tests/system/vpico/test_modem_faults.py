@@ -221,6 +221,11 @@ def test_the_largest_downlink_while_busy_and_then_a_close(scenario, reach):
 def test_the_largest_downlink_unasked_costs_a_connection_at_most(scenario, reach):
     with scenario("--interval", "0.05", "--batch", "20", "--keepalive", "600") as run:
         for _ in run.settled_rounds():
-            reach(run)
+            # A late receipt may lose bytes too, and the link is then busy with that.
+            losses = None
+            while losses != len(run.pico.seen("overflow")):
+                losses = len(run.pico.seen("overflow"))
+                run.pico.until("console", text="delivered")
+                reach(run)
             send_largest_downlink(run)
             run.pico.until("console", text="dropped a downlink|disconnected", within=2)
