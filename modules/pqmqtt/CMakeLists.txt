@@ -11,9 +11,12 @@ target_link_libraries(pqmqtt PUBLIC pqcrypto)
 add_library(pqmqtt_psa STATIC ${PQMQTT_PSA_SOURCES})
 target_link_libraries(pqmqtt_psa PUBLIC pqmqtt mbedcrypto)
 
-# Both of those, as `pqmqtt measure` drives them. A program links it with one backend.
+add_library(pqmqtt_update STATIC EXCLUDE_FROM_ALL ${PQMQTT_UPDATE_SOURCES})
+target_link_libraries(pqmqtt_update PUBLIC pqmqtt_psa)
+
+# All three, as `pqmqtt measure` drives them. A program links it with one backend.
 add_library(pqmqtt_measure OBJECT EXCLUDE_FROM_ALL
-  ${PQMQTT_SOURCES} ${PQMQTT_PSA_SOURCES} ${PQMQTT_MEASURE_SOURCES}
+  ${PQMQTT_SOURCES} ${PQMQTT_PSA_SOURCES} ${PQMQTT_UPDATE_SOURCES} ${PQMQTT_MEASURE_SOURCES}
 )
 target_compile_definitions(pqmqtt_measure PUBLIC PQMQTT_MEASURE)
 target_include_directories(pqmqtt_measure PUBLIC

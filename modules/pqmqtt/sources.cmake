@@ -40,8 +40,8 @@ set(PQMQTT_SOURCES
   full/drift.c
   full/frames.c
   full/idle.c
-  full/record.c
   full/life.c
+  full/record.c
   gauge.c
   handshake_buffered.c
   manage/commands.c
@@ -49,13 +49,22 @@ set(PQMQTT_SOURCES
   manage/keys.c
   manage/management.c
   manage/manager.c
+  manage/networks.c
+  manage/restart.c
   manage/slots.c
+  manage/status.c
   owner.c
   signer.c
   text.c
 )
 list(TRANSFORM PQMQTT_TINY_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/src/)
 list(TRANSFORM PQMQTT_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/src/)
+
+# Updates. A boot loader takes the first list alone.
+set(PQMQTT_CHECK_SOURCES src/update/check.c src/update/faults.c)
+set(PQMQTT_UPDATE_SOURCES ${PQMQTT_CHECK_SOURCES} src/update/update.c port/psa/firmware.c)
+list(TRANSFORM PQMQTT_CHECK_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+list(TRANSFORM PQMQTT_UPDATE_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 
 # The ESP-AT client.
 set(PQMQTT_ESP_SOURCES esp_client.c esp_steps.c esp_stream.c esp_words.c)

@@ -61,7 +61,7 @@ class Site:
         self.pair.run(0)
         for frame in reversed(self.pair.up):
             if value := dict(tlvs(frames.parse(self.opened(frame)).body)).get(0x0A):
-                return Status(*struct.unpack(">IBH4sHBBIH", value))
+                return Status(*struct.unpack_from(">IBH4sHBBIH", value))
         raise AssertionError("no probe had a status")
 
     def command(self, counter, operation, argument=b""):

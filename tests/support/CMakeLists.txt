@@ -10,4 +10,4 @@ target_include_directories(nor PUBLIC
 
 add_executable(harness EXCLUDE_FROM_ALL harness.c)
 target_include_directories(harness PRIVATE ${PROJECT_SOURCE_DIR}/modules/pqmqtt/src)
-target_link_libraries(harness PRIVATE nor pqmqtt_psa)
+target_link_libraries(harness PRIVATE nor pqmqtt_update)

@@ -13,8 +13,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <pqmqtt/management.h>
 #include <pqmqtt/psa.h>
+#include <pqmqtt/update.h>
 #include <psa/crypto.h>
 
 #include "bytes.h"
@@ -22,6 +22,7 @@
 
 #define REQUEST_BYTES 37
 #define COMMITMENTS   6
+#define TRIAL_MS      300000
 /* More turns than this in one pump is a publisher that never rests. */
 #define TURNS_MAX     1000
 
@@ -47,6 +48,9 @@ enum command {
 	COMMAND_WRITE_FLASH,
 	COMMAND_ENCAPSULATE,
 	COMMAND_SET_TIME,
+	COMMAND_FIRMWARE,
+	COMMAND_PUT_OFF,
+	COMMAND_SSID,
 };
 
 enum record {
@@ -56,6 +60,14 @@ enum record {
 	RECORD_SEAL,
 	RECORD_DATA,
 	RECORD_COMMAND,
+	RECORD_BOOT_LOADER,
+};
+
+/* What the core asks of the board. harness.py plays the boot loader. */
+enum request_of_board {
+	BOARD_RESTART,
+	BOARD_TRIAL,
+	BOARD_CONFIRM,
 };
 
 enum noise {
@@ -84,6 +96,11 @@ static struct pqmqtt_platform platform;
 static struct pqmqtt_provision provision;
 static struct pqmqtt_config config;
 static struct pqmqtt_publisher *publisher;
+static struct pqmqtt_firmware firmware;
+static uint32_t reset_cause;
+static bool put_off;
+static uint8_t reply[PQMQTT_REPLY_MAX];
+static size_t reply_len;
 
 static void *allocate(size_t size)
 {
@@ -139,12 +156,77 @@ static void tell_event(void *context, const struct pqmqtt_event *event)
 	     NULL, 0);
 }
 
-/* The application refuses an empty command. */
+/* The application refuses an empty command, and replies to one that starts with ? with the rest. */
 static int tell_command(void *context, const uint8_t *data, size_t len)
 {
 	(void)context;
 	tell(RECORD_COMMAND, data, data + len, NULL, 0);
+	reply_len = len > 0 && len <= 1 + sizeof(reply) && data[0] == '?' ? len - 1 : 0;
+	memcpy(reply, data + 1, reply_len);
 	return len > 0 ? 0 : -EINVAL;
+}
+
+static size_t give_reply(void *context, uint8_t out[PQMQTT_REPLY_MAX])
+{
+	(void)context;
+	memcpy(out, reply, reply_len);
+	return reply_len;
+}
+
+static int ask_board(uint8_t request)
+{
+	tell(RECORD_BOOT_LOADER, &request, &request + 1, NULL, 0);
+	return chip->off ? -EIO : 0;
+}
+
+static void restart(void *context)
+{
+	(void)context;
+	(void)ask_board(BOARD_RESTART);
+	chip->off = true;
+}
+
+static bool may_restart(void *context)
+{
+	(void)context;
+	return !put_off;
+}
+
+static int request_trial(void *context)
+{
+	(void)context;
+	return ask_board(BOARD_TRIAL);
+}
+
+static int confirm(void *context)
+{
+	(void)context;
+	return ask_board(BOARD_CONFIRM);
+}
+
+static bool read_health(void *context, enum pqmqtt_health_field field, uint32_t *value)
+{
+	(void)context;
+	*value = field == PQMQTT_HEALTH_VERSION ? firmware.version : reset_cause;
+	return field == PQMQTT_HEALTH_VERSION || field == PQMQTT_HEALTH_RESET_CAUSE;
+}
+
+/* For the next boot. a: the version. b: on trial. c: the reset's cause. data: the fingerprint. */
+static void set_firmware(const struct request *request)
+{
+	static uint8_t fingerprint[PQMQTT_FINGERPRINT_BYTES];
+
+	firmware.capacity = firmware.spare.sector_count * firmware.spare.sector_size;
+	firmware.version = (uint32_t)request->a;
+	firmware.on_trial = request->b != 0;
+	firmware.trial_ms = TRIAL_MS;
+	firmware.board = "harness";
+	firmware.fingerprint = memcpy(fingerprint, request->data, sizeof(fingerprint));
+	firmware.check_ecdsa = pqmqtt_psa_check_ecdsa;
+	firmware.request_trial = request_trial;
+	firmware.confirm = confirm;
+	platform.health = read_health;
+	reset_cause = (uint32_t)request->c;
 }
 
 static int seal_and_tell(const uint8_t key[PQMQTT_KEY_BYTES],
@@ -157,7 +239,7 @@ static int seal_and_tell(const uint8_t key[PQMQTT_KEY_BYTES],
 
 /*
  * a: the seed. b: the sector's size, then the write size. c: the state's and outbox's sectors.
- * data: the settings' sectors, which come last.
+ * data: the sectors of the settings and of a spare slot, which come last.
  */
 static void make_chip(const struct request *request)
 {
@@ -165,8 +247,9 @@ static void make_chip(const struct request *request)
 	const uint32_t state = (uint32_t)(request->c >> 32);
 	const uint32_t outbox = (uint32_t)request->c;
 	const uint32_t settings = request->len > 0 ? request->data[0] : 0;
+	const uint32_t spare = request->len > 1 ? request->data[1] : 0;
 
-	chip = nor_create((uint32_t)(request->b >> 32), state + outbox + settings,
+	chip = nor_create((uint32_t)(request->b >> 32), state + outbox + settings + spare,
 			  (uint8_t)request->b, request->a);
 	noise_state = ~request->a;
 	crypto = pqmqtt_psa_crypto;
@@ -175,6 +258,9 @@ static void make_chip(const struct request *request)
 					    .noise = read_noise,
 					    .event = tell_event,
 					    .command = tell_command,
+					    .reply = give_reply,
+					    .restart = restart,
+					    .may_restart = may_restart,
 					    .crypto = &crypto,
 					    .state = nor_region(chip, 0, state),
 					    .outbox = nor_region(chip, state, outbox),
@@ -182,6 +268,9 @@ static void make_chip(const struct request *request)
 					    .unique_id_len = sizeof(unique_id)};
 	if (settings > 0) {
 		platform.settings = nor_region(chip, state + outbox, settings);
+	}
+	if (spare > 0) {
+		firmware.spare = nor_region(chip, state + outbox + settings, spare);
 	}
 }
 
@@ -235,6 +324,10 @@ static int boot(const struct request *request)
 		config.uplink_size = request->b > 0 ? request->b
 						    : PQMQTT_MANAGED_UPLINK_MIN(provision.mldsa,
 										provision.mlkem);
+	}
+	if (firmware.board != NULL) {
+		config.updating = &pqmqtt_updating;
+		config.firmware = &firmware;
 	}
 	config.memory = allocate(config.memory_size);
 	config.scratch = allocate(config.scratch_size);
@@ -311,6 +404,13 @@ static int call_publisher(const struct request *request)
 		return 0;
 	case COMMAND_IDLE:
 		return pqmqtt_publisher_idle(publisher);
+	case COMMAND_SSID: {
+		const uint8_t *ssid =
+			(const uint8_t *)pqmqtt_publisher_provision(publisher)->wifi_ssid;
+
+		tell(RECORD_DATA, ssid, ssid + strlen((const char *)ssid), NULL, 0);
+		return 0;
+	}
 	case COMMAND_PUMP:
 		return pump();
 	default:
@@ -370,6 +470,12 @@ static int obey(const struct request *request)
 		lose_ram();
 		nor_wipe(chip, 0, chip->sector_count);
 		memcpy(chip->cells, request->data, request->len);
+		return 0;
+	case COMMAND_FIRMWARE:
+		set_firmware(request);
+		return 0;
+	case COMMAND_PUT_OFF:
+		put_off = request->a != 0;
 		return 0;
 	case COMMAND_ENCAPSULATE:
 		return encapsulate(request);

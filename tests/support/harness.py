@@ -37,16 +37,17 @@ EVENTS = (
     "too-large",
     "boots-used-up",
     "commands-used-up",
+    "update",
 )
 
 _Command = IntEnum(
     "_Command",
     "CHIP BOOT CLOSE SUBMIT FLUSH LINK RECEIVE NEXT SENT IDLE PUMP"
     " NOISE CUT WIPE LOSE_WRITES FAIL_READS HEALTH READ_FLASH WRITE_FLASH ENCAPSULATE"
-    " SET_TIME",
+    " SET_TIME FIRMWARE PUT_OFF SSID",
     start=0,
 )
-_RESULT, _EVENT, _FRAME, _SEAL, _DATA, _APPLICATION = range(6)
+_RESULT, _EVENT, _FRAME, _SEAL, _DATA, _APPLICATION, _BOOT_LOADER = range(7)
 _REQUEST = struct.Struct(">BQQQQI")
 _RECORD = struct.Struct(">BI")
 _RESULT_FIELDS = struct.Struct(">i??QQQI11I??")
@@ -103,7 +104,8 @@ class Harness:
     After each call `status`, `deadline`, `running`, `operations` and `erases` are current, and
     `events` has grown. `sealed_under` holds each key and nonce used, joined. A call fails an
     assertion if one of them is used again, or if the flash's rules are broken. A `managed` device
-    takes commands, and keeps the application's in `commands`.
+    takes commands, and keeps the application's in `commands`. `requests` has what it asked of its
+    board; a restart raises PowerCut.
     """
 
     def __init__(
@@ -118,6 +120,7 @@ class Harness:
         state_sectors=2,
         outbox_sectors=16,
         managed=False,
+        spare_sectors=0,
         program=None,
     ):
         self.image = image
@@ -128,13 +131,14 @@ class Harness:
         self.now = 0
         self.events = []
         self.commands = []
+        self.requests = []
         self.sealed_under = set()
         self._frames = []
         self._process = subprocess.Popen(
             [program or build()], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         geometry = sector_size << 32 | write_size
-        settings = bytes([managed * 2 * -(-8192 // sector_size)])
+        settings = bytes([managed * 2 * -(-8192 // sector_size), spare_sectors])
         self._call(_Command.CHIP, seed, geometry, state_sectors << 32 | outbox_sectors, settings)
 
     def __enter__(self):
@@ -188,6 +192,17 @@ class Harness:
         assert result == 0, "the publisher is not running, or its work never ends"
         frames, self._frames = self._frames, []
         return frames
+
+    def set_firmware(self, version, fingerprint, *, on_trial=False, reset_cause=0):
+        """From the next boot on, it takes updates for the board "harness"."""
+        self._call(_Command.FIRMWARE, version, on_trial, reset_cause, fingerprint)
+
+    def put_off_restarts(self, put_off):
+        self._call(_Command.PUT_OFF, put_off)
+
+    def ssid(self):
+        self._call(_Command.SSID)
+        return self._data.decode()
 
     def set_noise(self, kind):
         self._call(_Command.NOISE, NOISE.index(kind))
@@ -256,6 +271,8 @@ class Harness:
             self._frames.append(Frame(rest[:size], *fields, rest[size:]))
         elif kind == _APPLICATION:
             self.commands.append(value)
+        elif kind == _BOOT_LOADER:
+            self.requests.append(("restart", "trial", "confirm")[value[0]])
         elif kind == _SEAL:
             assert value not in self.sealed_under, "a nonce was used twice under one key"
             self.sealed_under.add(value)

@@ -11,7 +11,7 @@
 
 #include <pqmqtt/platform.h>
 
-#define NOR_REGIONS 3
+#define NOR_REGIONS 4
 
 /* How far the write or erase had come when the power failed. */
 enum nor_tear {

@@ -21,6 +21,8 @@
 #define TAG_STATUS      0x0A
 #define TAG_NEW_KEYS    0x0B
 #define TAG_KEY_RECEIPT 0x0C
+#define TAG_PULL        0x60
+#define TAG_PIECE       0x61
 
 #define REPLY_BYTES      24U
 #define RECEIPT_ENTRY    12U

@@ -34,8 +34,13 @@ struct pqmqtt_management {
 	int (*introduce)(struct pqmqtt_publisher *publisher, uint8_t *buffer, size_t *len);
 	int (*take_command)(struct pqmqtt_publisher *publisher, struct pqmqtt_span body);
 	void (*take_key_receipt)(struct pqmqtt_publisher *publisher, struct pqmqtt_span receipt);
-	/* Due at `trial_until`, or at a reply before that. */
-	void (*end_trial)(struct pqmqtt_publisher *publisher, bool answered);
+	void (*take_reply)(struct pqmqtt_publisher *publisher, uint64_t t1);
+	void (*take_piece)(struct pqmqtt_publisher *publisher, struct pqmqtt_span piece);
+	/* Due at `pull_at`. */
+	int (*pull)(struct pqmqtt_publisher *publisher, uint8_t *buffer, size_t *len);
+	/* As the publisher's own functions of these names. */
+	uint64_t (*deadline)(const struct pqmqtt_publisher *publisher);
+	bool (*idle)(struct pqmqtt_publisher *publisher);
 };
 
 /*
@@ -56,11 +61,13 @@ struct pqmqtt_publisher {
 	uint8_t timing_count;
 	/* The length of the last frame of samples that awaits a receipt. */
 	uint16_t frame_len;
+	/* Of the last sample that a receipt freed. */
+	uint32_t delivered_boot;
 	/* NULL, or the management and its own state. */
 	const struct pqmqtt_management *management;
 	struct pqmqtt_manager *manager;
 	uint64_t announce_at;
-	uint64_t trial_until;
+	uint64_t pull_at;
 	uint64_t checkpoint_at;
 	uint64_t report_at;
 #endif

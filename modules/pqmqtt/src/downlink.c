@@ -140,6 +140,8 @@ static int take_sealed(struct pqmqtt_publisher *publisher, uint8_t *frame, size_
 			take_receipt(publisher, tlv.value);
 		} else if (tlv.tag == TAG_KEY_RECEIPT && management != NULL) {
 			management->take_key_receipt(publisher, tlv.value);
+		} else if (tlv.tag == TAG_PIECE && management != NULL) {
+			management->take_piece(publisher, tlv.value);
 		} else if (tlv.tag == TAG_GAP) {
 			const struct pqmqtt_gap echoed = pqmqtt_gap_get(tlv.value.data);
 

@@ -27,6 +27,9 @@ enum image_tag {
 	IMAGE_VOUCHER = 0x1D,
 	/* Only in a device's own copy: the two seeds of keys that await their receipt. */
 	IMAGE_NEXT_KEYS = 0xF0,
+	/* Likewise: the network that is not in use, and the last update. */
+	IMAGE_SECOND_NETWORK = 0xF1,
+	IMAGE_ORDER = 0xF2,
 };
 
 /* What the command `set` may do with a field. */

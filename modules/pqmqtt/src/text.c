@@ -90,6 +90,8 @@ const char *pqmqtt_event_text(enum pqmqtt_event_type type)
 	case PQMQTT_EVENT_COMMANDS_USED_UP:
 		return "the site says that this device's command numbers are used up: provision it "
 		       "under a new name to send it commands";
+	case PQMQTT_EVENT_UPDATE:
+		return "an update has moved on: see `pqmqtt devices`";
 	default:
 		return NULL;
 	}

@@ -21,7 +21,11 @@ extern const struct pqmqtt_management pqmqtt_management;
 #define PQMQTT_SETTINGS_BYTES(mldsa, mlkem)                                                        \
 	(PQC_MLDSA_PK_BYTES(mldsa) + PQC_MLKEM_EK_BYTES(mlkem) + 1024U)
 
-#define PQMQTT_MANAGEMENT_BYTES(mldsa, mlkem) (768U + 2U * PQMQTT_SETTINGS_BYTES(mldsa, mlkem))
+/** With this much more, a second network and an update fit beside the longest settings. */
+#define PQMQTT_SETTINGS_EXTRA 416U
+
+#define PQMQTT_MANAGEMENT_BYTES(mldsa, mlkem)                                                      \
+	(896U + 2U * (PQMQTT_SETTINGS_BYTES(mldsa, mlkem) + PQMQTT_SETTINGS_EXTRA))
 
 /** Keys and their signatures need larger frames than samples do. */
 #define PQMQTT_MANAGED_UPLINK_MIN(mldsa, mlkem)                                                    \

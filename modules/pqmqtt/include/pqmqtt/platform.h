@@ -15,6 +15,7 @@
 #define PQMQTT_NONCE_BYTES  12
 #define PQMQTT_TAG_BYTES    16
 #define PQMQTT_X25519_BYTES 32
+#define PQMQTT_REPLY_MAX    64
 
 /** The largest write_size that the core can serve. */
 #define PQMQTT_FLASH_WRITE_SIZE_MAX 32
@@ -70,6 +71,7 @@ enum pqmqtt_health_field {
 	PQMQTT_HEALTH_UPTIME = 0x09,
 	PQMQTT_HEALTH_REFUSED = 0x0A,
 	PQMQTT_HEALTH_TOO_LARGE = 0x0B,
+	PQMQTT_HEALTH_VERSION = 0x0C,
 	PQMQTT_HEALTH_STACK_CRYPTO = 0x20,
 	PQMQTT_HEALTH_STACK_NETWORK = 0x21,
 	PQMQTT_HEALTH_STACK_APPLICATION = 0x22,
@@ -88,7 +90,7 @@ struct pqmqtt_platform {
 	 * core runs the health tests. Returns 0 or a negative errno.
 	 */
 	int (*noise)(void *context, uint8_t *out, size_t len);
-	/** Optional. Gives the reset cause, the RSSI or a stack's use; false if it is not known. */
+	/** Optional. Gives the reset cause, RSSI, version or a stack's use; false if unknown. */
 	bool (*health)(void *context, enum pqmqtt_health_field field, uint32_t *value);
 	/** Optional. */
 	void (*event)(void *context, const struct pqmqtt_event *event);
@@ -117,6 +119,14 @@ struct pqmqtt_platform {
 	/** Optional: bytes that differ from board to board. Read only during init. */
 	const uint8_t *unique_id;
 	size_t unique_id_len;
+#if !PQMQTT_TINY
+	/** Optional. Follows each call of `command`, and returns the length of a reply to it. */
+	size_t (*reply)(void *context, uint8_t out[PQMQTT_REPLY_MAX]);
+	/** Optional. Resets the board, for a command or an update. All is in flash by then. */
+	void (*restart)(void *context);
+	/** Optional. False puts such a restart off, and it is asked again in a second. */
+	bool (*may_restart)(void *context);
+#endif
 };
 
 #endif /* PQMQTT_PLATFORM_H_ */

@@ -56,6 +56,8 @@ extern const struct pqmqtt_signing pqmqtt_sign_online;
 
 struct pqmqtt_publisher;
 struct pqmqtt_management;
+struct pqmqtt_updating;
+struct pqmqtt_firmware;
 
 /** Everything that it points to must outlive the publisher, the scratch aside. */
 struct pqmqtt_config {
@@ -77,6 +79,9 @@ struct pqmqtt_config {
 	/** Aligned to 8 bytes. */
 	void *management_memory;
 	size_t management_size;
+	/** Optional, with the management: see pqmqtt/update.h. */
+	const struct pqmqtt_updating *updating;
+	const struct pqmqtt_firmware *firmware;
 };
 
 /** The time that a frame spent in each stage. */
@@ -132,6 +137,8 @@ enum pqmqtt_event_type {
 	/** Message 2 gave `count` as the command counter, which leaves too few. Samples still go.
 	 */
 	PQMQTT_EVENT_COMMANDS_USED_UP,
+	/** The update to version `boot` is in phase `count`, with the fault `samples`. */
+	PQMQTT_EVENT_UPDATE,
 };
 
 struct pqmqtt_event {

@@ -22,7 +22,7 @@ void pqmqtt_variant_flush(struct pqmqtt_publisher *publisher)
 
 pqmqtt_ticks pqmqtt_variant_frame_at(const struct pqmqtt_publisher *publisher)
 {
-	return LESSER(publisher->report_at, publisher->announce_at);
+	return LESSER(publisher->report_at, LESSER(publisher->announce_at, publisher->pull_at));
 }
 
 uint8_t *pqmqtt_variant_put_reports(struct pqmqtt_publisher *publisher, uint8_t *out)
@@ -61,9 +61,10 @@ int pqmqtt_variant_introduce(struct pqmqtt_publisher *publisher, pqmqtt_ticks no
 int pqmqtt_variant_announce(struct pqmqtt_publisher *publisher, pqmqtt_ticks now, uint8_t *buffer,
 			    size_t *len)
 {
-	return now >= publisher->announce_at
-		       ? publisher->management->announce(publisher, buffer, len)
-		       : 0;
+	if (now >= publisher->announce_at) {
+		return publisher->management->announce(publisher, buffer, len);
+	}
+	return now >= publisher->pull_at ? publisher->management->pull(publisher, buffer, len) : 0;
 }
 
 /* A rotation leaves another key in use. */
@@ -185,9 +186,8 @@ void pqmqtt_variant_welcome(struct pqmqtt_publisher *publisher, uint32_t command
 void pqmqtt_variant_reply(struct pqmqtt_publisher *publisher, uint64_t t1)
 {
 	publisher->sender.gauge.heard = true;
-	/* Only a probe that left over the new link shows that the link works. */
-	if (publisher->trial_until != PQMQTT_NEVER && t1 >= publisher->linked_us) {
-		publisher->management->end_trial(publisher, true);
+	if (publisher->management != NULL) {
+		publisher->management->take_reply(publisher, t1);
 	}
 }
 

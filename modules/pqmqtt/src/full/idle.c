@@ -28,9 +28,11 @@ bool pqmqtt_publisher_idle(struct pqmqtt_publisher *publisher)
 {
 	const uint64_t now = pqmqtt_now(publisher);
 
-	if (now >= publisher->trial_until) {
-		publisher->management->end_trial(publisher, false);
-	} else if (now >= publisher->checkpoint_at) {
+	if (publisher->management != NULL && publisher->management->idle(publisher)) {
+		pqmqtt_settle(publisher);
+		return true;
+	}
+	if (now >= publisher->checkpoint_at) {
 		publisher->checkpoint_at = PQMQTT_NEVER;
 		pqmqtt_outbox_checkpoint(&publisher->outbox);
 	} else if (now >= publisher->erase_at && is_quiet(publisher) &&

@@ -44,7 +44,7 @@ static int start(struct pqmqtt_publisher *publisher, const struct pqmqtt_config 
 	publisher->checkpoint_at = PQMQTT_NEVER;
 	publisher->report_at = PQMQTT_NEVER;
 	publisher->announce_at = PQMQTT_NEVER;
-	publisher->trial_until = PQMQTT_NEVER;
+	publisher->pull_at = PQMQTT_NEVER;
 	publisher->linked_us = PQMQTT_NEVER;
 	publisher->management = management;
 
@@ -116,5 +116,9 @@ void pqmqtt_variant_link(struct pqmqtt_publisher *publisher)
 
 uint64_t pqmqtt_variant_deadline(const struct pqmqtt_publisher *publisher, pqmqtt_ticks frame_at)
 {
-	return LESSER(frame_at, LESSER(publisher->checkpoint_at, publisher->trial_until));
+	const uint64_t manage_at = publisher->management != NULL
+					   ? publisher->management->deadline(publisher)
+					   : PQMQTT_NEVER;
+
+	return LESSER(frame_at, LESSER(publisher->checkpoint_at, manage_at));
 }

@@ -10,12 +10,13 @@
 #define OPERATION_SET         0x01
 #define OPERATION_ROTATE      0x02
 #define OPERATION_APPLICATION 0x03
+#define OPERATION_UPDATE      0x04
+#define OPERATION_RESTART     0x05
+#define OPERATION_NEXT        0x06
 
 /* counter(4) | operation(1) */
 #define COMMAND_HEADER 5U
 #define ARGUMENT_MAX   1024U
-#define STATUS_BYTES   21U
-#define TRIAL_TIMEOUTS 24U
 
 /* What a `set` reaches beyond the settings themselves. */
 struct reach {
@@ -23,27 +24,9 @@ struct reach {
 	bool site_ek;
 };
 
-static const struct pqmqtt_span no_change = {NULL, 0};
-
 static struct pqmqtt_span site_key(const struct pqmqtt_publisher *publisher)
 {
 	return pqmqtt_image_find(publisher->manager->image, IMAGE_SITE_MLDSA_KEY);
-}
-
-uint8_t *pqmqtt_put_command_status(const struct pqmqtt_publisher *publisher, uint8_t *out)
-{
-	const struct pqmqtt_slot *slot = &publisher->manager->slot;
-	const struct pqmqtt_settings *settings = &publisher->provision->settings;
-	const struct pqmqtt_span key = site_key(publisher);
-
-	if (key.data == NULL) {
-		return out;
-	}
-	out = put32(put_header(out, TAG_STATUS, STATUS_BYTES), slot->counter);
-	out = put8(out, pqmqtt_is_on_trial(publisher) ? OUTCOME_TRYING : slot->outcome);
-	out = put_bytes(put_bytes(out, key.data + 1, 2), publisher->handshake.site_hash, 4);
-	out = put8(put8(put16(out, publisher->provision->key_id), settings->mode), settings->qos);
-	return put16(put32(out, settings->interval_ms), settings->batch_count);
 }
 
 /* The body is that of a signed frame which has been parsed, so its trailer follows it. */
@@ -102,51 +85,20 @@ static enum pqmqtt_outcome draft_settings(struct pqmqtt_publisher *publisher,
 	return pqmqtt_manager_draft(publisher, changes) ? OUTCOME_DONE : OUTCOME_INVALID;
 }
 
-/* Spends a counter on a command that changes no setting. */
-static int record(struct pqmqtt_publisher *publisher, uint32_t counter, enum pqmqtt_outcome outcome)
-{
-	return pqmqtt_manager_draft(publisher, no_change)
-		       ? pqmqtt_manager_commit(publisher, counter, outcome)
-		       : -EIO;
-}
-
-static void change_network(struct pqmqtt_publisher *publisher, const uint8_t *image)
-{
-	pqmqtt_manager_apply(publisher, image);
-	pqmqtt_publisher_link(publisher, false);
-	pqmqtt_tell(publisher, PQMQTT_EVENT_SETTINGS);
-	pqmqtt_tell(publisher, PQMQTT_EVENT_NETWORK);
-}
-
-void pqmqtt_end_trial(struct pqmqtt_publisher *publisher, bool answered)
-{
-	struct pqmqtt_manager *manager = publisher->manager;
-
-	publisher->trial_until = PQMQTT_NEVER;
-	if (!answered ||
-	    pqmqtt_manager_commit(publisher, manager->slot.counter, OUTCOME_DONE) != 0) {
-		change_network(publisher, manager->image);
-		pqc_wipe(manager->draft, manager->image_size);
-	}
-	pqmqtt_contact_probe_by(&publisher->contact, 0);
-}
-
 static int set(struct pqmqtt_publisher *publisher, uint32_t counter, struct pqmqtt_span changes)
 {
-	const uint64_t timeout = publisher->provision->settings.timeout_ms * US_PER_MS;
 	struct reach reach = {false, false};
 	const enum pqmqtt_outcome outcome = draft_settings(publisher, changes, &reach);
 	int ret;
 
 	if (outcome != OUTCOME_DONE) {
-		return record(publisher, counter, outcome);
+		return pqmqtt_manager_record(publisher, counter, outcome);
 	}
 	if (reach.network) {
 		/* Flash says that the trial failed until it succeeds, so a reset rolls back too. */
-		ret = record(publisher, counter, OUTCOME_ROLLED_BACK);
+		ret = pqmqtt_manager_record(publisher, counter, OUTCOME_ROLLED_BACK);
 		if (ret == 0 && pqmqtt_manager_draft(publisher, changes)) {
-			publisher->trial_until = pqmqtt_now(publisher) + TRIAL_TIMEOUTS * timeout;
-			change_network(publisher, publisher->manager->draft);
+			pqmqtt_start_trial(publisher, true);
 		}
 		return ret;
 	}
@@ -163,8 +115,9 @@ static int set(struct pqmqtt_publisher *publisher, uint32_t counter, struct pqmq
 static int rotate(struct pqmqtt_publisher *publisher, uint32_t counter)
 {
 	const enum pqmqtt_outcome outcome = pqmqtt_draft_next_keys(publisher);
-	const int ret = outcome == OUTCOME_DONE ? pqmqtt_manager_commit(publisher, counter, outcome)
-						: record(publisher, counter, outcome);
+	const int ret = outcome == OUTCOME_DONE
+				? pqmqtt_manager_commit(publisher, counter, outcome)
+				: pqmqtt_manager_record(publisher, counter, outcome);
 
 	pqmqtt_plan_announcement(publisher);
 	return ret;
@@ -176,12 +129,13 @@ static int hand_over(struct pqmqtt_publisher *publisher, uint32_t counter,
 	const struct pqmqtt_platform *platform = publisher->platform;
 
 	if (platform->command == NULL || argument.len > ARGUMENT_MAX) {
-		return record(publisher, counter,
-			      platform->command == NULL ? OUTCOME_UNKNOWN : OUTCOME_INVALID);
+		return pqmqtt_manager_record(publisher, counter,
+					     platform->command == NULL ? OUTCOME_UNKNOWN
+								       : OUTCOME_INVALID);
 	}
 
 	/* The counter goes to flash first, so that no reset can make the application act twice. */
-	const int ret = record(publisher, counter, OUTCOME_INTERRUPTED);
+	const int ret = pqmqtt_manager_record(publisher, counter, OUTCOME_INTERRUPTED);
 
 	if (ret == 0) {
 		const int answer =
@@ -190,11 +144,58 @@ static int hand_over(struct pqmqtt_publisher *publisher, uint32_t counter,
 		publisher->manager->slot.outcome = answer == 0          ? OUTCOME_DONE
 						   : answer == -ENOTSUP ? OUTCOME_UNKNOWN
 									: OUTCOME_REFUSED;
+		if (platform->reply != NULL) {
+			publisher->manager->reply_len = (uint8_t)platform->reply(
+				platform->context, publisher->manager->reply);
+		}
 		if (measuring != NULL && answer == 0) {
 			measuring->take_command(publisher, argument);
 		}
 	}
 	return ret;
+}
+
+static int restart(struct pqmqtt_publisher *publisher, uint32_t counter)
+{
+	if (publisher->platform->restart == NULL) {
+		return pqmqtt_manager_record(publisher, counter, OUTCOME_UNKNOWN);
+	}
+
+	const int ret = pqmqtt_manager_record(publisher, counter, OUTCOME_DONE);
+
+	if (ret == 0) {
+		pqmqtt_plan_restart(publisher);
+	}
+	return ret;
+}
+
+static int obey(struct pqmqtt_publisher *publisher, uint32_t counter, uint8_t operation,
+		struct pqmqtt_span argument)
+{
+	const struct pqmqtt_updating *updating = publisher->manager->updating;
+
+	switch (operation) {
+	case OPERATION_SET:
+		return set(publisher, counter, argument);
+	case OPERATION_ROTATE:
+		return argument.len == 0
+			       ? rotate(publisher, counter)
+			       : pqmqtt_manager_record(publisher, counter, OUTCOME_INVALID);
+	case OPERATION_APPLICATION:
+		return hand_over(publisher, counter, argument);
+	case OPERATION_UPDATE:
+		return updating != NULL
+			       ? updating->take_order(publisher, counter, argument)
+			       : pqmqtt_manager_record(publisher, counter, OUTCOME_UNKNOWN);
+	case OPERATION_RESTART:
+		return restart(publisher, counter);
+	case OPERATION_NEXT:
+		return pqmqtt_draft_second_network(publisher, argument)
+			       ? pqmqtt_manager_commit(publisher, counter, OUTCOME_DONE)
+			       : pqmqtt_manager_record(publisher, counter, OUTCOME_INVALID);
+	default:
+		return pqmqtt_manager_record(publisher, counter, OUTCOME_UNKNOWN);
+	}
 }
 
 int pqmqtt_take_command(struct pqmqtt_publisher *publisher, struct pqmqtt_span body)
@@ -208,10 +209,17 @@ int pqmqtt_take_command(struct pqmqtt_publisher *publisher, struct pqmqtt_span b
 	}
 
 	const uint32_t counter = get32(command.value.data);
+	const uint8_t operation = command.value.data[4];
 	const struct pqmqtt_span argument = {command.value.data + COMMAND_HEADER,
 					     command.value.len - COMMAND_HEADER};
 
 	if (publisher->contact.phase != PHASE_LIVE || pqmqtt_is_on_trial(publisher)) {
+		return -EBUSY;
+	}
+	/* On trial, an update would overwrite the image to go back to, and a restart go back to it.
+	 */
+	if (publisher->manager->update.order.phase == PQMQTT_UPDATE_TRIAL &&
+	    (operation == OPERATION_UPDATE || operation == OPERATION_RESTART)) {
 		return -EBUSY;
 	}
 	/* A repeat means that the status was lost. */
@@ -222,15 +230,5 @@ int pqmqtt_take_command(struct pqmqtt_publisher *publisher, struct pqmqtt_span b
 	if (!is_from_site(publisher, body)) {
 		return -EBADMSG;
 	}
-	switch (command.value.data[4]) {
-	case OPERATION_SET:
-		return set(publisher, counter, argument);
-	case OPERATION_ROTATE:
-		return argument.len == 0 ? rotate(publisher, counter)
-					 : record(publisher, counter, OUTCOME_INVALID);
-	case OPERATION_APPLICATION:
-		return hand_over(publisher, counter, argument);
-	default:
-		return record(publisher, counter, OUTCOME_UNKNOWN);
-	}
+	return obey(publisher, counter, operation, argument);
 }

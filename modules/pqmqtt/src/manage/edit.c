@@ -9,7 +9,7 @@ static struct pqmqtt_span fields(const uint8_t *image)
 	return (struct pqmqtt_span){image + IMAGE_HEADER, get16(image + IMAGE_HEADER - 2)};
 }
 
-static struct pqmqtt_span find(struct pqmqtt_span list, uint8_t tag)
+struct pqmqtt_span pqmqtt_list_find(struct pqmqtt_span list, uint8_t tag)
 {
 	struct pqmqtt_tlv tlv;
 
@@ -23,7 +23,7 @@ static struct pqmqtt_span find(struct pqmqtt_span list, uint8_t tag)
 
 struct pqmqtt_span pqmqtt_image_find(const uint8_t *image, uint8_t tag)
 {
-	return find(fields(image), tag);
+	return pqmqtt_list_find(fields(image), tag);
 }
 
 /* Adds the TLVs of `list` that are not empty, and whose tags `except` lacks. NULL: it cannot. */
@@ -34,7 +34,7 @@ static uint8_t *copy(uint8_t *at, const uint8_t *end, struct pqmqtt_span list,
 	int ret;
 
 	while ((ret = pqmqtt_tlv_take(&list, &tlv)) > 0) {
-		if (tlv.value.len == 0 || find(except, tlv.tag).data != NULL) {
+		if (tlv.value.len == 0 || pqmqtt_list_find(except, tlv.tag).data != NULL) {
 			continue;
 		}
 		if (TLV_HEADER + tlv.value.len > (size_t)(end - at)) {

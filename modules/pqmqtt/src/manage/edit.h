@@ -16,6 +16,7 @@ static inline size_t pqmqtt_image_len(const uint8_t *image)
 }
 
 /* A tag's value. Its data is NULL if the tag is absent. */
+struct pqmqtt_span pqmqtt_list_find(struct pqmqtt_span list, uint8_t tag);
 struct pqmqtt_span pqmqtt_image_find(const uint8_t *image, uint8_t tag);
 
 /*

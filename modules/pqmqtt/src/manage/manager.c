@@ -8,6 +8,8 @@
 
 #include "manager.h"
 
+#include <errno.h>
+
 bool pqmqtt_manager_draft(struct pqmqtt_publisher *publisher, struct pqmqtt_span changes)
 {
 	struct pqmqtt_manager *manager = publisher->manager;
@@ -45,12 +47,21 @@ int pqmqtt_manager_commit(struct pqmqtt_publisher *publisher, uint32_t counter,
 	if (ret == 0) {
 		manager->draft = manager->image;
 		manager->image = stored;
+		manager->reply_len = counter == manager->slot.counter ? manager->reply_len : 0;
 		manager->slot = slot;
 		manager->slot_index = !manager->slot_index;
 		pqmqtt_manager_apply(publisher, stored);
 	}
 	pqc_wipe(manager->draft, manager->image_size);
 	return ret;
+}
+
+int pqmqtt_manager_record(struct pqmqtt_publisher *publisher, uint32_t counter,
+			  enum pqmqtt_outcome outcome)
+{
+	return pqmqtt_manager_draft(publisher, (struct pqmqtt_span){NULL, 0})
+		       ? pqmqtt_manager_commit(publisher, counter, outcome)
+		       : -EIO;
 }
 
 void pqmqtt_manager_apply(struct pqmqtt_publisher *publisher, const uint8_t *image)
