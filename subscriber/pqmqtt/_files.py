@@ -30,15 +30,15 @@ class Text(NamedTuple):
         return self.wide or (self.encoding == "cp1252" and not part.isascii())
 
 
-def read(path: Path, what: str) -> bytes:
+def read(path: Path, what: str, largest: int = _LARGEST) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(_LARGEST + 1)
+            data = file.read(largest + 1)
     except FileNotFoundError:
         raise Error(f"there is no {what} at {path}: check the path") from None
     except OSError as error:
         raise Error(f"cannot read the {what} {path} ({error.strerror}): check the path") from None
-    if len(data) > _LARGEST:
+    if len(data) > largest:
         raise Error(f"{path} is too large to be a {what}: check the path")
     return data
 

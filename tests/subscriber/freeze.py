@@ -18,6 +18,7 @@ from pathlib import Path
 from pqmqtt._cli import main
 from pqmqtt._protocol import commands
 from pqmqtt._protocol.limits import Limit
+from pqmqtt._protocol.update import Facts, Version
 from pqmqtt._site.folder import DATABASE, Site
 from pqmqtt._site.rules import Rules
 from pqmqtt._store import Description, schema
@@ -83,6 +84,7 @@ def _live(site, store):
     rig.restart(rules=lambda: (Rules((Limit(0x10, None, 0),), webhook="http://127.0.0.1/"), None))
     rig.send(new, "signed", sample(1, boot=7))
     rig.service.finish()
+    store.rollouts.start(b"image", Facts(Version(1, 2, 3), "board", 5, bytes(32)), ["shed"], 7)
 
 
 def _sqlite_dump(path):

@@ -11,8 +11,8 @@ from tests.support.harness import PowerCut
 class Managed(Pair):
     """`carried` counts frames both ways. `fault` may replace one: it gets its number and bytes."""
 
-    def __init__(self, folder, *options):
-        super().__init__(folder, *options, managed=True)
+    def __init__(self, folder, *options, **harness_options):
+        super().__init__(folder, *options, managed=True, **harness_options)
         self.carried = self.power_cuts = 0
         self.fault = lambda number, frame: frame
 

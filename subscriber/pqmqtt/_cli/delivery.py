@@ -1,14 +1,14 @@
-"""What `send` and `rotate` share: choosing devices, waiting, and showing each outcome."""
+"""What `send`, `rotate` and `update` share: choosing devices, waiting, and showing each outcome."""
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pqmqtt._cli import options
 from pqmqtt._errors import Error, UsageError
 from pqmqtt._fleet import remote
 from pqmqtt._protocol.commands import State
-from pqmqtt._store import QueuedCommand
+from pqmqtt._store import Overview, QueuedCommand
 from pqmqtt._store.store import Store
 from pqmqtt._views import records
 from pqmqtt._views.table import printable
@@ -17,37 +17,63 @@ from pqmqtt._views.table import printable
 _WAIT_S = 180
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser, wait_s: int = _WAIT_S) -> None:
     parser.add_argument(
         "names", metavar="NAME", nargs="*", type=options.device_name, help="devices"
     )
-    parser.add_argument("--all", action="store_true", help="every device that can have a session")
+    parser.add_argument("--all", action="store_true", help="every device that can take it")
     options.add_site(parser)
     parser.add_argument(
         "--wait",
         dest="wait_ms",
         metavar="SECONDS",
         type=options.number(0, 10**12, 1000),
-        default=_WAIT_S * 1000,
-        help=f"for the outcome; 0 only queues the command (default: {_WAIT_S})",
+        default=wait_s * 1000,
+        help=f"for the outcome; 0 only queues the command (default: {wait_s})",
     )
     parser.add_argument("--json", action="store_true", help="print a JSON line for each device")
 
 
-def chosen(arguments: Namespace, store: Store) -> list[str]:
+def chosen(
+    arguments: Namespace,
+    store: Store,
+    obstacle: Callable[[Overview], str | None],
+    *,
+    strict: bool = False,
+) -> list[str]:
+    """A device with an obstacle is left out of --all. With `strict`, to name it is an error."""
     if bool(arguments.names) == arguments.all:
         raise UsageError("name the devices, or give --all, but not both")
+    devices = {each.name: each for each in store.reports.overview()}
     if arguments.names:
+        for name in arguments.names:
+            if name not in devices:
+                raise Error(f"{name} is not enrolled: check the name")
+            if strict and (why := obstacle(devices[name])):
+                raise Error(f"nothing was sent, because of {name}: {why}")
         return list(dict.fromkeys(arguments.names))
-    if names := [
-        each.name for each in store.reports.overview() if each.kem and not each.revoked_us
-    ]:
-        return names
-    raise Error("no device can take commands: provision one first")
+    names = []
+    for each in (each for each in devices.values() if not each.revoked_us):
+        if why := obstacle(each):
+            options.caution(f"{each.name} is left out: {why}")
+        else:
+            names.append(each.name)
+    if not names:
+        raise Error("no device can take it: provision one first, or see the warnings above")
+    return names
 
 
 def outcomes(arguments: Namespace, store: Store, ids: Sequence[int]) -> list[QueuedCommand]:
-    return remote.wait(store, ids, arguments.wait_ms / 1000 if store.is_claimed() else 0)
+    """Says when each trial of network settings will end, since it is a long wait."""
+    told: set[int] = set()
+
+    def seen(command: QueuedCommand) -> None:
+        if command.state is State.TRYING and command.id not in told:
+            told.add(command.id)
+            options.warn(f"{command.device}: {remote.explain(store, command)}")
+
+    wait_s = arguments.wait_ms / 1000 if store.is_claimed() else 0
+    return remote.wait(store, ids, wait_s, seen=seen)
 
 
 def show(arguments: Namespace, command: QueuedCommand, detail: str, **more: object) -> None:
@@ -56,7 +82,8 @@ def show(arguments: Namespace, command: QueuedCommand, detail: str, **more: obje
         print(json.dumps(record))
     else:
         state = command.state if detail == command.state else f"{command.state} ({detail})"
-        print(printable(f"{command.device}: {command.summary}: {state}"))
+        reply = f"; it replies: {records.reply_text(command.reply)}" if command.reply else ""
+        print(printable(f"{command.device}: {command.summary}: {state}{reply}"))
 
 
 def detail(arguments: Namespace, store: Store, command: QueuedCommand) -> str:

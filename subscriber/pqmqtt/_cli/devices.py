@@ -31,7 +31,11 @@ def run(arguments: Namespace) -> None:
         with store.snapshot():
             known = {each.name: each for each in store.reports.overview(name)}
             glances = glance.fleet(store, site.config.rules, now_us, name, readings=False)
-        devices = [fleet.record(known[each.pulse.name], keyring, each) for each in glances]
+            updates = store.updates.latest()
+        devices = [
+            fleet.record(known[each.pulse.name], keyring, each, updates.get(each.pulse.name))
+            for each in glances
+        ]
         if name and not devices:
             raise not_enrolled(name)
         if name:

@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> None:
 
 def _rotate_devices(arguments: Namespace, site: Site, store: Store) -> None:
     deadline = time.monotonic() + arguments.wait_ms / 1000
-    names = delivery.chosen(arguments, store)
+    names = delivery.chosen(arguments, store, remote.obstacle)
     before = {name: min(_key_ids(store, name), default=0) for name in names}
     ids = remote.queue(site, store, names, commands.rotate())
     results = delivery.outcomes(arguments, store, ids)

@@ -10,17 +10,18 @@ import time
 from collections.abc import Callable, Sequence
 
 from pqmqtt._errors import Error
-from pqmqtt._protocol import bounds
+from pqmqtt._protocol import bounds, durations
 from pqmqtt._protocol.commands import Command, Operation, State
 from pqmqtt._protocol.model import LAST_KEY_ID, SystemClock
+from pqmqtt._protocol.status import details
 from pqmqtt._site.folder import Site
-from pqmqtt._store import QueuedCommand
+from pqmqtt._store import Overview, QueuedCommand
 from pqmqtt._store.store import Store
+from pqmqtt._views import records
 
 POLL_S = 0.02
 
 _MEANINGS = {
-    State.TRYING: "the new network settings are on trial",
     State.DONE: "done",
     State.UNKNOWN: "the device has no such operation, or no application that takes commands",
     State.INVALID: "the device does not take one of the values, and changed nothing",
@@ -34,6 +35,22 @@ _MEANINGS = {
     State.UNSENDABLE: "a site key that it needs is gone, or the device's counter is used up: "
     "send it again, or provision the device again",
 }
+
+
+def obstacle(device: Overview, operation: int | None = None) -> str | None:
+    """Why it would never obey, for all that is known of it."""
+    if device.revoked_us is not None:
+        return "it was revoked, and takes no commands"
+    if device.kem is None:
+        return "it has no ML-KEM key, which commands need: enrol one"
+    if device.mute:
+        return "it sends no status, so its firmware takes no commands"
+    known = details(device.status)
+    if device.status and operation == Operation.RESTART and not known.can_restart:
+        return "its firmware cannot restart itself"
+    if device.status and operation == Operation.NEXT_NETWORK and known.second is None:
+        return "its firmware keeps no second network: update it"
+    return None
 
 
 def queue(site: Site, store: Store, names: Sequence[str], command: Command) -> list[int]:
@@ -59,7 +76,11 @@ def queue(site: Site, store: Store, names: Sequence[str], command: Command) -> l
 
 
 def wait(
-    store: Store, ids: Sequence[int], timeout_s: float, pause: Callable[[float], None] = time.sleep
+    store: Store,
+    ids: Sequence[int],
+    timeout_s: float,
+    pause: Callable[[float], None] = time.sleep,
+    seen: Callable[[QueuedCommand], None] = lambda _: None,
 ) -> list[QueuedCommand]:
     """Returns when all are finished, or the time is up. The unfinished stay queued.
 
@@ -67,7 +88,8 @@ def wait(
     """
     deadline = time.monotonic() + timeout_s
     for each in ids:
-        while not store.commands.get(each).state.final and time.monotonic() < deadline:
+        while not (now := store.commands.get(each)).state.final and time.monotonic() < deadline:
+            seen(now)
             pause(POLL_S)
     return [store.commands.get(each) for each in ids]
 
@@ -89,10 +111,21 @@ def _why_no_keys(store: Store, name: str) -> str:
     return "the device could not make keys: see `entropy failures` in `pqmqtt devices`"
 
 
+def _trial(store: Store, name: str) -> str:
+    [device] = store.reports.overview(name)
+    ends_us = records.trial_ends_us(device)
+    left = f", for up to {durations.exactly(ends_us - SystemClock().unix_us())}" if ends_us else ""
+    return f"the new network settings are on trial{left}"
+
+
 def explain(store: Store, command: QueuedCommand) -> str:
     """What its state means, or why it is not finished."""
     if command.state is State.REFUSED and command.operation == Operation.ROTATE:
         return _why_no_keys(store, command.device)
+    if command.state is State.REFUSED and command.operation == Operation.UPDATE:
+        return "the device refused the image"
+    if command.state is State.TRYING:
+        return _trial(store, command.device)
     if meaning := _MEANINGS.get(command.state):
         return meaning
     if not store.is_claimed():

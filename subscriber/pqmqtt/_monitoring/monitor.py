@@ -149,6 +149,11 @@ def _fleet(fleet: list[Glance], kinds: Kinds) -> Iterator[Metric]:
                 labels = [device.pulse.name, kind.name, str(channel), kind.unit]
                 values.add_metric(labels, millionths / 10**6)
     yield states
+    text = "1, under the version of the device's firmware."
+    versions = GaugeMetricFamily("pqmqtt_device_firmware", text, labels=["device", "version"])
+    for pulse in (each.pulse for each in fleet if each.pulse.version):
+        versions.add_metric([pulse.name, str(pulse.version)], 1)
+    yield versions
     yield values
     last = ((e.pulse.name, us // 10**6) for e in fleet if (us := e.pulse.sampled_us) is not None)
     text = "When its last new sample came."

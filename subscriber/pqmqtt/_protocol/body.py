@@ -21,6 +21,8 @@ NEW_KEYS = 0x0B
 KEY_RECEIPT = 0x0C
 PREVIOUS = 0x0D
 DROPPED = 0x0E
+PULL = 0x60
+PIECE = 0x61
 
 NUMBER_TAGS = range(0x10, 0x60)
 USER_TAGS = range(0x40, 0x60)
@@ -42,6 +44,8 @@ _GAP = struct.Struct(">IIIII")
 _TIMING = struct.Struct(">IIHHBBBIIII")
 _HEALTH = struct.Struct(">BI")
 _STATUS = struct.Struct(">IBH4sHBBIH")
+_STATUS_MOST = 512
+_PULL = struct.Struct(">IIH")
 
 PREVIOUS_BYTES = _TLV.size + _RECEIPT.size
 _TLV_BYTES, _SAMPLE_BYTES = _TLV.size, _SAMPLE.size
@@ -121,7 +125,20 @@ class Timing(NamedTuple):
     send_us: int
 
 
+class Pull(NamedTuple):
+    """Asks for bytes of the image that the command with this counter ordered."""
+
+    counter: int
+    offset: int
+    length: int
+
+    def piece_body(self, data: bytes) -> bytes:
+        return tlv(PIECE, struct.pack(">II", self.counter, self.offset) + data)
+
+
 class Status(NamedTuple):
+    """status.details() reads `more`."""
+
     counter: int
     outcome: int
     site_key_id: int
@@ -131,13 +148,14 @@ class Status(NamedTuple):
     qos: int
     interval_ms: int
     batch: int
+    more: bytes = b""
 
     @classmethod
     def unpack(cls, value: bytes) -> "Status":
-        return cls._make(_fields(_STATUS, value, "status"))
+        return cls._make((*_fields(_STATUS, value, "status"), value[_STATUS.size : _STATUS_MOST]))
 
     def pack(self) -> bytes:
-        return _STATUS.pack(*self)
+        return _STATUS.pack(*self[:-1]) + self.more
 
 
 class Body(NamedTuple):
@@ -151,6 +169,7 @@ class Body(NamedTuple):
     health: tuple[tuple[int, int], ...]
     status: Status | None
     new_keys: bool
+    pull: Pull | None = None
 
 
 def tlv(tag: int, value: bytes) -> bytes:
@@ -214,7 +233,7 @@ def parse(data: bytes, *, sealed: bool) -> Body:
     gaps: list[Gap] = []
     timings: list[Timing] = []
     health: dict[int, int] = {}
-    sign_later, probe, reply, status, new_keys = False, None, None, None, False
+    sign_later, probe, reply, status, new_keys, pull = False, None, None, None, False, None
     for tag, value in split(data):
         if tag == SAMPLE:
             samples.append(parse_sample(value))
@@ -238,6 +257,8 @@ def parse(data: bytes, *, sealed: bool) -> Body:
             status = Status.unpack(value)
         elif tag == NEW_KEYS:
             new_keys = True
+        elif tag == PULL and len(value) >= _PULL.size:
+            pull = Pull(*_PULL.unpack_from(value))
     return Body(
         tuple(samples),
         sign_later,
@@ -249,6 +270,7 @@ def parse(data: bytes, *, sealed: bool) -> Body:
         tuple(health.items()),
         status,
         new_keys,
+        pull,
     )
 
 

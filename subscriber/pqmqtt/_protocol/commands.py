@@ -9,6 +9,7 @@ from pqmqtt._errors import Error
 from pqmqtt._protocol import body, frames, image
 from pqmqtt._protocol.crypto import EncapsulationKey, SigningKey, VerifyingKey
 from pqmqtt._protocol.model import Mode
+from pqmqtt._protocol.update import Facts
 
 LAST_COUNTER = 0xFFFF_FFFF
 MAX_ARGUMENT = 1024
@@ -18,6 +19,9 @@ class Operation(enum.IntEnum):
     SET = 1
     ROTATE = 2
     APPLICATION = 3
+    UPDATE = 4
+    RESTART = 5
+    NEXT_NETWORK = 6
 
 
 class State(enum.StrEnum):
@@ -84,6 +88,23 @@ def change(
         raise Error("the command changes nothing: name a setting")
     argument = b"".join(body.tlv(tag, value) for tag, value in sorted(values.items()))
     return Command(Operation.SET, argument, f"set {' '.join(shown)}", mode)
+
+
+def next_network(network: Mapping[str, str | int | None]) -> Command:
+    """What is not named stays as in the network in use. With nothing named, there is none."""
+    if not network:
+        return Command(Operation.NEXT_NETWORK, b"", "no second network")
+    settings = change(network=network)
+    summary = f"next network {settings.summary.removeprefix('set ')}"
+    return Command(Operation.NEXT_NETWORK, settings.argument, summary)
+
+
+def restart() -> Command:
+    return Command(Operation.RESTART, b"", "restart")
+
+
+def update(image: Facts) -> Command:
+    return Command(Operation.UPDATE, image.order, f"update to {image.version}")
 
 
 def rotate() -> Command:

@@ -31,8 +31,8 @@ SITE_KEY = 0x0D
 MODE = 0x0F
 
 # RP2040 datasheet, section 2.8.4.2, and the UF2 specification.
-_XIP_BASE = 0x1000_0000
-_SECTOR = 4096
+XIP_BASE = 0x1000_0000
+SECTOR = 4096
 _PAGE = 256
 _UF2_BLOCK = struct.Struct("<8I476sI")
 _UF2_START = (0x0A324655, 0x9E5D5157)
@@ -214,22 +214,32 @@ def _provision(values: dict[int, bytes]) -> Provision:
 
 
 def uf2(image: bytes) -> bytes:
-    """Whole sectors, since the boot ROM mishandles one that is partly filled (RP2040-E14)."""
-    padded = image + b"\xff" * (-len(image) % _SECTOR)
-    blocks = len(padded) // _PAGE
+    return uf2_of({XIP_BASE + FLASH_OFFSET: image})
+
+
+def uf2_of(parts: Mapping[int, bytes]) -> bytes:
+    """By address, each at the start of a sector.
+
+    Sectors are filled, since the boot ROM mishandles one that is not (RP2040-E14).
+    """
+    pages = [
+        (address + at, data[at : at + _PAGE].ljust(_PAGE, b"\xff"))
+        for address, data in sorted(parts.items())
+        for at in range(0, len(data) + -len(data) % SECTOR, _PAGE)
+    ]
     return b"".join(
         _UF2_BLOCK.pack(
             *_UF2_START,
             _UF2_HAS_FAMILY,
-            _XIP_BASE + FLASH_OFFSET + block * _PAGE,
+            at,
             _PAGE,
             block,
-            blocks,
+            len(pages),
             _RP2040_FAMILY,
-            padded[block * _PAGE : (block + 1) * _PAGE],
+            page,
             _UF2_END,
         )
-        for block in range(blocks)
+        for block, (at, page) in enumerate(pages)
     )
 
 

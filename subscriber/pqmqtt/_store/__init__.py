@@ -36,6 +36,7 @@ class QueuedCommand(NamedTuple):
     finished_us: int | None
     state: State
     locked: bytes
+    reply: bytes | None = None
 
 
 class Committed(NamedTuple):
@@ -43,7 +44,8 @@ class Committed(NamedTuple):
 
     `outcomes` has one for each sample, and `gaps` those that are new or have grown. Its status
     changed the state of `command`, and left others `waiting`. `refusal` says why its new keys
-    earn no key receipt. `rotated_to` is the key id of a rotation that it completed.
+    earn no key receipt. `rotated_to` is the key id of a rotation that it completed. `piece`
+    answers its pull.
     """
 
     outcomes: list[Outcome]
@@ -52,6 +54,7 @@ class Committed(NamedTuple):
     waiting: bool
     refusal: str | None
     rotated_to: int | None
+    piece: bytes | None
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,8 @@ class StoredKey(NamedTuple):
 class Overview(NamedTuple):
     """`key_ids` are the signing keys in use, and `commands` counts the unfinished.
 
-    `cloned_us` is when two boards last used its keys at once.
+    `cloned_us` is when two boards last used its keys at once. A `mute` one has been heard since it
+    was enrolled, and has sent no status, so its firmware takes no commands.
     """
 
     name: str
@@ -161,3 +165,4 @@ class Overview(NamedTuple):
     missing: int
     commands: int
     cloned_us: int | None
+    mute: bool

@@ -6,6 +6,7 @@ from pqmqtt._errors import Error
 from pqmqtt._protocol import bounds
 from pqmqtt._protocol.body import Status
 from pqmqtt._protocol.commands import LAST_COUNTER, Command, Operation, State
+from pqmqtt._protocol.status import details
 from pqmqtt._store import QueuedCommand
 from pqmqtt._store.tables import Tables
 
@@ -27,11 +28,12 @@ class Commands:
             self._tables.hold(name for name, _ in commands)
             ids = []
             for name, command in commands:
-                ids.append(self._queue(device := self._tables.id_of(name), command, now_us))
+                ids.append(self.add(device := self._tables.id_of(name), command, now_us))
                 self._tables.touch(device)
             return ids
 
-    def _queue(self, device: int, command: Command, now_us: int) -> int:
+    def add(self, device: int, command: Command, now_us: int) -> int:
+        """Within a transaction that holds the device."""
         self._db.run(
             """INSERT INTO commands (device, operation, locked, summary, state, queued_us)
             VALUES (?, ?, ?, ?, 'queued', ?)""",
@@ -50,14 +52,14 @@ class Commands:
 
     def _commands(self, where: str, value: int | str, order: str = "") -> list[QueuedCommand]:
         query = f"""SELECT c.id, name, operation, summary, counter, queued_us, finished_us,
-                state, locked
+                state, locked, reply
             FROM commands c JOIN devices d ON d.id = c.device WHERE {where} ORDER BY c.id {order}"""
         if not (rows := self._db.rows(query, (value,))):
             return []
         with self._tables.decoding("a command"):
             return [
-                QueuedCommand._make((*row, State(state), locked or b""))
-                for *row, state, locked in rows
+                QueuedCommand._make((*row, State(state), locked or b"", reply))
+                for *row, state, locked, reply in rows
             ]
 
     def _first_open(self, device: int) -> QueuedCommand | None:
@@ -83,7 +85,7 @@ class Commands:
 
     def _start(self, device: int, offer: Command | None, now_us: int) -> QueuedCommand | None:
         if offer and self._first_open(device) is None:
-            self._queue(device, offer, now_us)
+            self.add(device, offer, now_us)
         first = self._first_open(device)
         if first is None or first.counter is not None:
             return first
@@ -111,8 +113,8 @@ class Commands:
 
     def _end(self, command: QueuedCommand, state: State, now_us: int) -> QueuedCommand:
         self._db.run(
-            "UPDATE commands SET state = ?, finished_us = ?, locked = NULL WHERE id = ?",
-            (state.value, now_us, command.id),
+            "UPDATE commands SET state = ?, finished_us = ?, locked = NULL, reply = ? WHERE id = ?",
+            (state.value, now_us, command.reply, command.id),
         )
         self._spend(self._tables.id_of(command.device), command.counter or 0)
         self._db.scrub_after_commit()
@@ -168,6 +170,8 @@ class Commands:
             return None, first is not None
         state = State.of(status) if status.counter == first.counter else State.UNCONFIRMED
         if state.final:
+            if status.counter == first.counter:
+                first = first._replace(reply=details(status).reply)
             return self._end(first, state, now_us), self._first_open(device) is not None
         if state is first.state:
             return None, True

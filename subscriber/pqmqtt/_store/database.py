@@ -8,7 +8,7 @@ which fixes SQLite's order of loops; and SQLite's column types in a migration.
 
 SQLite has one writer at a time, and PostgreSQL many, each statement of which sees all that was
 committed before it. Writers cannot deadlock there, since they take locks in one order:
-Lock.ENROLMENT, the rows of devices by name, and last Lock.REVISION.
+Lock.ENROLMENT or Lock.ROLLOUTS, the rows of devices by name, and last Lock.REVISION.
 """
 
 import enum
@@ -53,6 +53,7 @@ class Lock(enum.IntEnum):
     LEASES = 6
     WEBHOOK = 7
     APPRISE = 8
+    ROLLOUTS = 9
 
 
 class Database(ABC):

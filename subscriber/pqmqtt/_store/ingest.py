@@ -17,6 +17,7 @@ from pqmqtt._store.devices import Devices
 from pqmqtt._store.holes import Hole
 from pqmqtt._store.judging import Judging
 from pqmqtt._store.tables import Tables, not_enrolled
+from pqmqtt._store.updates import Updates
 
 _SAMPLE_IS = "device = ? AND boot = ? AND count = ?"
 _RECEIVED, _MODE, _EVIDENCE, _DATA = 4, 5, 6, 7
@@ -76,6 +77,7 @@ class Ingest:
     ) -> None:
         self._tables, self._db, self._judging = tables, tables.db, judging
         self._devices, self._commands, self._check_named = devices, commands, check_named
+        self._updates = Updates(tables)
         # Whether commits also queue samples for republishing.
         self.feeding = False
         # What the last commit would have returned, if the connection broke before it was answered.
@@ -203,6 +205,7 @@ class Ingest:
             refusal = self._devices.take_keys(name, frame.announcement, now_us)
         if frame.status:
             command, waiting = self._commands.take_status(device, frame.status, now_us)
+            self._updates.take_status(device, frame.status, now_us)
         return Committed(
             self._add_samples(batch, device, frame) if frame.body.samples else [],
             [gap for gap in frame.body.gaps if self._add_gap(device, gap, now_us)],
@@ -210,6 +213,7 @@ class Ingest:
             waiting,
             refusal,
             rotated_to,
+            self._updates.take_pull(device, frame.body.pull) if frame.body.pull else None,
         )
 
     def _add_samples(self, batch: _Batch, device: int, frame: Accepted) -> list[Outcome]:

@@ -37,7 +37,7 @@ class Reports:
                 (SELECT count(*) FROM gaps WHERE device = d.id),
                 (SELECT CAST(coalesce(sum(dropped), 0) AS BIGINT) FROM gaps WHERE device = d.id),
                 (SELECT count(*) FROM commands WHERE device = d.id AND finished_us IS NULL),
-                cloned_us
+                cloned_us, decided_us
             FROM devices d WHERE {chosen} ORDER BY name"""
         keys = f"""SELECT device, purpose, key_id, algorithm
             FROM devices d CROSS JOIN keys k ON k.device = d.id
@@ -92,4 +92,5 @@ def _overview(
         missing=sum(hole.last - hole.first + 1 for hole in found),
         commands=row[12],
         cloned_us=row[13],
+        mute=row[7] is None and (row[4] or 0) > row[14],
     )

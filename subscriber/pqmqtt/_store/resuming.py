@@ -52,6 +52,12 @@ class Resuming:
                 self._merge(each, now_us)
             # Even one that was only queued may have been obeyed since.
             ended = self._commands.abandon_all(now_us)
+            # The fleet may have moved on since, or the image have reverted.
+            self._db.run(
+                """UPDATE updates SET state = 'cancelled', detail = 'the site was restored',
+                finished_us = ? WHERE finished_us IS NULL""",
+                (now_us,),
+            )
             for column in ("command_counter", "highest_boot"):
                 self._db.run(f"UPDATE devices SET {column} = ? WHERE {column} < ?", (least, least))
             # These orders may have been used since. One rotation without any takes their place.

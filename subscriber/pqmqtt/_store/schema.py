@@ -254,6 +254,30 @@ _MIGRATIONS: list[list[str | Only]] = [
             PRIMARY KEY (minute, qos, writer)
         ) WITHOUT ROWID""",
     ],
+    [
+        "ALTER TABLE commands ADD COLUMN reply BLOB",
+        # One for each `pqmqtt update`. The image goes when no device needs it.
+        """CREATE TABLE rollouts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            version INTEGER NOT NULL,
+            board TEXT NOT NULL,
+            size INTEGER NOT NULL,
+            fingerprint BLOB NOT NULL,
+            image BLOB
+        )""",
+        # A device has at most one that is unfinished.
+        """CREATE TABLE updates (
+            device INTEGER NOT NULL REFERENCES devices,
+            rollout INTEGER NOT NULL REFERENCES rollouts,
+            state TEXT NOT NULL,
+            detail TEXT,
+            command INTEGER,
+            received INTEGER NOT NULL,
+            finished_us INTEGER,
+            PRIMARY KEY (device, rollout)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX updates_by_rollout ON updates (rollout, state)",
+    ],
 ]
 
 LAYOUT = Layout(int.from_bytes(b"PQMQ"), _MIGRATIONS)

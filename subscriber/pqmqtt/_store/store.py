@@ -17,12 +17,14 @@ from pqmqtt._store.leases import Leases
 from pqmqtt._store.pruning import Pruning
 from pqmqtt._store.reports import Reports
 from pqmqtt._store.resuming import Resuming
+from pqmqtt._store.rollouts import Rollouts
 from pqmqtt._store.samples import Samples
 from pqmqtt._store.sqlite import SqliteDatabase
 from pqmqtt._store.surviving import Surviving
 from pqmqtt._store.tables import Tables
 from pqmqtt._store.traffic import Traffic
 from pqmqtt._store.transfer import Transfer
+from pqmqtt._store.updates import Updates
 from pqmqtt._store.watching import Watching
 
 
@@ -41,6 +43,8 @@ class Store:
         self.judging = Judging(tables, self.alerts)
         self.watching = Watching(tables, self.alerts)
         self.traffic = Traffic(tables)
+        self.updates = Updates(tables)
+        self.rollouts = Rollouts(tables, self.updates, self.commands)
         self.ingest = Ingest(tables, self.devices, self.commands, self.judging, check_named)
         self.samples = Samples(tables)
         self.reports = Reports(tables)

@@ -1,5 +1,6 @@
 """What each device is doing now, and the alerts that only the passing of time changes."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,6 +10,8 @@ from pqmqtt._protocol.body import Number, Status, parse_sample
 from pqmqtt._protocol.durations import SECOND_US
 from pqmqtt._protocol.limits import Limit
 from pqmqtt._protocol.model import Mode
+from pqmqtt._protocol.status import details
+from pqmqtt._protocol.update import Version
 from pqmqtt._store.alerts import About, Alert, Alerts, limit_in
 from pqmqtt._store.database import Row
 from pqmqtt._store.samples import WHEN
@@ -17,6 +20,7 @@ from pqmqtt._store.tables import Tables
 # A gap or a conflict is an instant. Its alert lasts until there has been none for this long.
 QUIET_US = 3600 * SECOND_US
 
+_HEALTH_VERSION = str(0x0C)
 _SAMPLES_SEARCHED = 8
 _MOST_READINGS = 64
 _UNKNOWN_PATIENCE_US = 900 * SECOND_US
@@ -34,6 +38,7 @@ class Pulse(NamedTuple):
     heard_us: int | None
     sampled_us: int | None
     patience_us: int
+    version: Version | None
 
     @property
     def due_us(self) -> int | None:
@@ -53,16 +58,23 @@ class Recent(NamedTuple):
 
 
 def _pulse(row: Row, silent_after_us: int | None) -> Pulse:
-    device, name, label, location, revoked_us, heard_us, sampled_us, period_ms, status = row
+    device, name, label, location, revoked_us, heard_us, sampled_us, period_ms = row[:8]
+    fields = Status.unpack(row[8]) if row[8] else None
     if silent_after_us is None:
-        if status:
-            fields = Status.unpack(status)
+        if fields:
             period_ms = fields.interval_ms * fields.batch
         silent_after_us = _UNKNOWN_PATIENCE_US
         if period_ms:
             silent_after_us = max(3000 * period_ms, _LEAST_PATIENCE_US)
     revoked = revoked_us is not None
-    return Pulse(device, name, label, location, revoked, heard_us, sampled_us, silent_after_us)
+    # After a restart, a status comes some seconds before a health report.
+    if report := details(fields).firmware:
+        version: Version | None = report.version
+    else:
+        number = json.loads(row[9] or "{}").get(_HEALTH_VERSION)
+        version = None if number is None else Version.of(number)
+    times = heard_us, sampled_us, silent_after_us
+    return Pulse(device, name, label, location, revoked, *times, version)
 
 
 class Watching:
@@ -72,7 +84,7 @@ class Watching:
     def pulses(self, silent_after_us: int | None, name: str | None = None) -> list[Pulse]:
         chosen, values = ("TRUE", ()) if name is None else ("name = ?", (name,))
         query = f"""SELECT id, name, label, location, revoked_us, last_seen_us, sampled_us,
-            period_ms, status FROM devices WHERE {chosen}"""
+            period_ms, status, health FROM devices WHERE {chosen}"""
         rows = self._db.rows(query, values)
         with self._tables.decoding("a device's state"):
             return [_pulse(row, silent_after_us) for row in rows]

@@ -33,6 +33,10 @@ from pqmqtt._subscriber.output import Downlink, Output
 from pqmqtt._subscriber.reporter import Reporter
 from pqmqtt._subscriber.watchman import RulesSource, Watchman
 
+_ROLLOUTS_US = 500_000
+# However large a rollout, deciding on it takes at most this share of the time.
+_ROLLOUTS_SHARE = 50
+
 
 class Service:
     """With `emulated`, the devices' time is not the host's, so no latency is given.
@@ -77,6 +81,7 @@ class Service:
         self._reporter = Reporter(store.devices, directory, receiver, emulated=emulated)
         self._watchman = Watchman(store, rules, self._clock) if rules else None
         self._refreshed = False
+        self._rollouts_at = 0
 
     @property
     def topic_filter(self) -> str:
@@ -118,7 +123,7 @@ class Service:
             if isinstance(result := held.result, Accepted):
                 done, commit_us = next(committed), max(0, now_us - result.verified_us)
                 self._reporter.accepted(output, result, done, held.qos, commit_us)
-                if result.status or result.announcement:
+                if result.status or result.announcement or result.body.pull:
                     self._manage(output, result, done)
             elif isinstance(result, Rejected):
                 self._reporter.rejected(output, result, now)
@@ -159,17 +164,26 @@ class Service:
         done = Round()
         # The frames are committed, and their answers must go out. Commands can wait.
         with suppress(StoreUnavailable):
+            self._advance_rollouts()
             self.refresh()
             self._commander.run(done)
         output.downlinks += (self._downlink(name, frame) for name, frame in done.frames)
         output.events += map(events.CommandChanged, done.finished)
 
+    def _advance_rollouts(self) -> None:
+        if (now := self._clock.monotonic_us()) >= self._rollouts_at and self._keys.keyring.kem:
+            self._store.rollouts.advance(self._keys.keyring.lock, self._clock.unix_us())
+            spent_us = self._clock.monotonic_us() - now
+            self._rollouts_at = now + max(_ROLLOUTS_US, _ROLLOUTS_SHARE * spent_us)
+
     def _downlink(self, name: str, frame: bytes) -> Downlink:
         return Downlink(f"{self._start}{name}/down", frame)
 
     def _manage(self, output: Output, frame: Accepted, committed: Committed) -> None:
-        """Hands a status to the commander, and answers an announcement of new keys."""
-        name = frame.device
+        """Hands a status to the commander, and answers a pull or an announcement of new keys."""
+        name, pull = frame.device, frame.body.pull
+        if pull and (piece := self._receiver.seal(name, pull.piece_body(committed.piece or b""))):
+            output.downlinks.append(self._downlink(name, piece))
         if frame.status and frame.session and name in self._known:
             device = self._known[name].enrolment
             self._commander.heard(device, frame.session, frame.status, waiting=committed.waiting)

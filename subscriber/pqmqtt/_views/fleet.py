@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+from pqmqtt._protocol import durations
 from pqmqtt._protocol.model import Mode
+from pqmqtt._protocol.status import details as status_details
 from pqmqtt._site.keyring import Keyring
 from pqmqtt._store import Overview
+from pqmqtt._store.updates import Update
 from pqmqtt._views import records
 from pqmqtt._views.glance import Glance, ago
 from pqmqtt._views.records import Record
 from pqmqtt._views.table import columns
 
 _MODES = {int(mode): mode.label for mode in Mode}
-_HEADINGS = ("device", "last seen", "mode", "key", "backlog", "gaps", "health")
+_HEADINGS = ("device", "last seen", "mode", "key", "firmware", "backlog", "gaps", "health")
 _BAD_RESETS = ("watchdog", "brown-out")
 _FAILURES = ("flash_failures", "entropy_failures", "readings_refused")
 _WEAK_DBM = -80
@@ -31,9 +34,9 @@ def _state(device: Overview) -> str:
     return {0: "no-keys", 1: "active"}.get(len(device.key_ids), "rotating")
 
 
-def record(device: Overview, keyring: Keyring, glance: Glance) -> Record:
+def record(device: Overview, keyring: Keyring, glance: Glance, update: Update | None) -> Record:
     status, held, health = device.status, device.site_keys, records.health(device.health)
-    mode = status.mode if status else device.last_mode
+    mode, second = status.mode if status else device.last_mode, status_details(status).second
     return {
         "device": device.name,
         "state": _state(device),
@@ -58,10 +61,18 @@ def record(device: Overview, keyring: Keyring, glance: Glance) -> Record:
         "location": glance.pulse.location,
         "condition": glance.state.value,
         "last_sample_us": glance.pulse.sampled_us,
+        "version": glance.pulse.version and str(glance.pulse.version),
+        "update": update and records.update(update),
+        "second_network": second.name.lower() if second else None,
+        "trial_ends_us": records.trial_ends_us(device),
     }
 
 
-def _concerns(device: Record) -> str:
+def _trial(ends_us: int, now_us: int) -> str:
+    return f"network on trial for up to {durations.exactly(ends_us - now_us)}"
+
+
+def _concerns(device: Record, now_us: int) -> str:
     if device["state"] == "revoked":
         return "revoked"
     if device["state"] == "cloned":
@@ -82,6 +93,12 @@ def _concerns(device: Record) -> str:
         found.append("old site keys")
     if device["commands_waiting"]:
         found.append(f"commands waiting: {device['commands_waiting']}")
+    update = device["update"]
+    runs_it = update and update["version"] == device["version"] and update["state"] != "trial"
+    if update and update["state"] not in ("updated", "cancelled") and not runs_it:
+        found.append(records.update_text(update))
+    if (device["trial_ends_us"] or 0) > now_us:
+        found.append(_trial(device["trial_ends_us"], now_us))
     return ", ".join(found) or "ok"
 
 
@@ -92,9 +109,10 @@ def table(devices: Sequence[Record], now_us: int) -> str:
             ago(each["last_seen_us"], now_us),
             each["mode"] or "-",
             f"{each['signature']} {_text(each['key_ids'])}" if each["key_ids"] else "-",
+            _text(each["version"]),
             _text(each["backlog"]),
             f"{each['gaps']} ({each['dropped']:,} dropped)" if each["gaps"] else "0",
-            _concerns(each),
+            _concerns(each, now_us),
         )
         for each in devices
     ]
@@ -104,11 +122,14 @@ def table(devices: Sequence[Record], now_us: int) -> str:
 def details(device: Record, now_us: int) -> str:
     fields = {"device": None, "last_seen": ago(device["last_seen_us"], now_us)}
     fields["last_sample"] = ago(device["last_sample_us"], now_us)
-    fields |= device | device["health"]
+    fields |= device | device["health"] | {"version": device["version"]}
+    fields["update"] = device["update"] and records.update_text(device["update"])
+    if (device["trial_ends_us"] or 0) > now_us:
+        fields["trial"] = _trial(device["trial_ends_us"], now_us)
     rows = [
         (name.replace("_", " "), _text(value))
         for name, value in fields.items()
-        if name not in ("last_seen_us", "last_sample_us", "health", "commands")
+        if name not in ("last_seen_us", "last_sample_us", "trial_ends_us", "health", "commands")
     ]
     rows += (
         ("command", f"{ago(each['queued_us'], now_us)}: {each['command']}: {each['state']}")

@@ -102,6 +102,7 @@ def record(device: Glance, kinds: Kinds) -> Record:
         "label": pulse.label,
         "location": pulse.location,
         "state": device.state.value,
+        "version": pulse.version and str(pulse.version),
         "last_seen_us": pulse.heard_us,
         "last_sample_us": pulse.sampled_us,
         "readings": [

@@ -11,8 +11,11 @@ from pqmqtt._protocol.kinds import Kinds, kind_of, title
 from pqmqtt._protocol.limits import Limit
 from pqmqtt._protocol.model import Mode
 from pqmqtt._protocol.receiver import Confirmed, Rejected
-from pqmqtt._store import QueuedCommand, StoredGap, StoredSample
+from pqmqtt._protocol.status import details
+from pqmqtt._protocol.update import Version
+from pqmqtt._store import Overview, QueuedCommand, StoredGap, StoredSample
 from pqmqtt._store.alerts import About, Alert
+from pqmqtt._store.updates import Stage, Update
 from pqmqtt._subscriber import events
 
 Record = dict[str, Any]
@@ -37,6 +40,7 @@ _HEALTH = {
     0x09: "uptime_s",
     0x0A: "readings_refused",
     0x0B: "stuck_frame_bytes",
+    0x0C: "version",
 } | {0x20 + at: f"stack_{thread}" for at, thread in enumerate(_THREADS)}
 _HAPPENINGS = {
     About.SILENT: "its samples stopped",
@@ -89,6 +93,8 @@ def health(fields: tuple[tuple[int, int], ...]) -> Record:
         record["reset_cause"] = [names.get(at, f"bit-{at}") for at in range(32) if bits >> at & 1]
     if record.get("rssi_dbm", 0) >= 1 << 31:
         record["rssi_dbm"] -= 1 << 32
+    if "version" in record:
+        record["version"] = str(Version.of(record["version"]))
     return record
 
 
@@ -165,7 +171,36 @@ def command(queued: QueuedCommand) -> Record:
         "state": queued.state.value,
         "queued_us": queued.queued_us,
         "finished_us": queued.finished_us,
+    } | (
+        {"reply": reply_text(queued.reply), "reply_hex": queued.reply.hex()} if queued.reply else {}
+    )
+
+
+def reply_text(reply: bytes) -> str:
+    return reply.decode(errors="backslashreplace")
+
+
+def update(row: Update) -> Record:
+    return {
+        "version": str(row.version),
+        "state": row.stage.value,
+        "detail": row.detail,
+        "received": row.received,
+        "size": row.size,
     }
+
+
+def update_text(record: Record) -> str:
+    text = f"update to {record['version']}: {record['state']}"
+    if record["state"] == Stage.DOWNLOADING:
+        return f"{text} ({100 * record['received'] // record['size']}%)"
+    return f"{text} ({record['detail']})" if record["detail"] else text
+
+
+def trial_ends_us(device: Overview) -> int | None:
+    """By when a trial of network settings ends, if its last status told of one."""
+    left_s = details(device.status).trial_s
+    return (device.last_seen_us or 0) + left_s * 10**6 if left_s else None
 
 
 def quantity(millionths: int, tag: int, kinds: Kinds) -> str:

@@ -27,7 +27,7 @@ def test_commands_arrive_in_order_with_their_outcomes(managed):
     pair.run(0)
     states = ["done", "done", "unknown", "invalid", "done"]
     assert [(e["id"], e["state"]) for e in pair.of("command")] == [*zip(ids, states, strict=True)]
-    assert pair.overview.status[-4:] == (Mode.SEALED, 2, 250, 1)
+    assert pair.overview.status[5:9] == (Mode.SEALED, 2, 250, 1)
     assert pair.device.commands == [b"open"]
 
 

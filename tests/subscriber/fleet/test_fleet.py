@@ -194,7 +194,7 @@ def test_devices_shows_what_the_fleet_reported(cli, site, rig):
     assert [quiet[name] for name in fields] == ["active", None, None, [1], None, 0, 0]
     assert [shed[name] for name in fields] == ["active", START, "sealed", [1], 12, 1, 5]
     _, quiet, shed, note = cli("devices", "--site", site).splitlines()
-    assert quiet.split() == ["quiet", "never", "-", "ML-DSA-44", "1", "-", "0", "no-samples"]
+    assert quiet.split() == ["quiet", "never", "-", "ML-DSA-44", "1", "-", "-", "0", "no-samples"]
     assert "1 (5 dropped)  " in shed
     assert shed.endswith("watchdog reset, flash failures: 2, weak signal: -85 dBm")
     assert "No subscriber" in note

@@ -10,7 +10,7 @@ include_directories(${core}/src ${core}/port/posix ${core}/port/avr)
 add_compile_definitions(_GNU_SOURCE)
 
 set(targets frame tlv message2 downlink outbox state provision edit slot command line plan esp
-  serial)
+  serial firmware)
 set(helpers device.c flash.c memo.c recipe.c ../../pqmqtt/esp_rig.c)
 
 if(NOT PQMQTT_FUZZ)
@@ -43,7 +43,7 @@ function(instrument source)
 endfunction()
 
 set(parsers ${PQMQTT_SOURCES} ${PQMQTT_ESP_SOURCES} ${core}/port/posix/line.c ${core}/port/posix/source.c
-  ${core}/src/measure/plan.c ${PQMQTT_SERIAL_SOURCES})
+  ${core}/src/measure/plan.c ${PQMQTT_SERIAL_SOURCES} ${PQMQTT_UPDATE_SOURCES})
 foreach(source ${parsers})
   instrument(${source})
 endforeach()
@@ -63,6 +63,7 @@ foreach(target ${targets})
 endforeach()
 
 target_link_options(command_harness PUBLIC -Wl,--wrap=pqc_mldsa_verify)
+target_link_options(firmware_harness PUBLIC -Wl,--wrap=pqc_mldsa_verify)
 
 # The AVR port's clients go with the node's build of the core, whose types differ.
 set(clients ${core}/port/avr/esp_at.c ${core}/port/avr/mqtt.c)
@@ -94,6 +95,8 @@ foreach(source ${planted})
   set(harness ${CMAKE_MATCH_2}_harness)
   instrument(${source})
   add_executable(${program} ${source})
-  target_include_directories(${program} PRIVATE ${core}/src/link ${core}/src/manage ${core}/src/measure)
+  target_include_directories(${program} PRIVATE
+    ${core}/src/link ${core}/src/manage ${core}/src/measure ${core}/src/update
+  )
   target_link_libraries(${program} PRIVATE ${harness})
 endforeach()

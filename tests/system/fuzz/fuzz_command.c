@@ -13,6 +13,8 @@
 #define KEM          PQC_MLKEM_512
 #define SECTOR       3200U
 #define COMMANDS_MAX 3U
+/* In place of an operation: a change to the second network. */
+#define MOVE         7
 
 enum flag {
 	FORGED = 1,
@@ -25,6 +27,12 @@ enum flag {
 	WORN = 16,
 	/* The platform has no application. */
 	NO_APPLICATION = 32,
+	/* The part is a piece of firmware instead. */
+	PIECE = 64,
+	/* After the command, the device is cut off until it tries its second network. */
+	CUT_OFF = 128,
+	/* From this command on, the firmware is on trial. */
+	ON_TRIAL = CUT_OFF | NO_APPLICATION,
 };
 
 static struct managed {
@@ -33,9 +41,12 @@ static struct managed {
 		uint8_t memory[PQMQTT_MANAGEMENT_BYTES(DSA, KEM)];
 	};
 	uint8_t flash[2 * SECTOR];
+	struct flash spare;
 } managed, first_managed;
 static struct device first_device;
 
+static struct pqmqtt_firmware firmware = {
+	.capacity = FLASH_SECTORS_MAX * FLASH_SECTOR, .version = 1, .board = "b"};
 static uint8_t flags;
 static bool verified;
 static unsigned int handed_over;
@@ -80,6 +91,11 @@ static int application(void *context, const uint8_t *data, size_t len)
 	return len == 0 ? 0 : data[0] == 0 ? -ENOTSUP : -EINVAL;
 }
 
+static void restart(void *context)
+{
+	(void)context;
+}
+
 static uint8_t *put_field(uint8_t *at, uint8_t tag, const char *start, size_t len)
 {
 	put_bytes(put_header(at, tag, len), start, strlen(start));
@@ -113,6 +129,11 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	device.platform.settings = (struct pqmqtt_flash){
 		read_settings, write_settings, erase_settings, managed.flash, SECTOR, 2, 1};
 	config.uplink_size = PQMQTT_MANAGED_UPLINK_MIN(DSA, KEM);
+	flash_init(&managed.spare, FLASH_SECTORS_MAX, 8);
+	firmware.spare = managed.spare.driver;
+	device.platform.restart = restart;
+	config.updating = &pqmqtt_updating;
+	config.firmware = &firmware;
 	config.management = &pqmqtt_management;
 	config.management_memory = managed.memory;
 	config.management_size = sizeof(managed.memory);
@@ -131,10 +152,21 @@ static bool is_same(struct pqmqtt_span a, struct pqmqtt_span b)
 /* The tags of docs/reference/protocol.md. */
 static bool may_change(uint8_t operation, uint8_t tag)
 {
-	return operation == 2 ? tag == 0xF0
-			      : operation == 1 && ((tag >= 0x03 && tag <= 0x08) || tag == 0x0C ||
-						   tag == 0x0D || tag == 0x0F || tag == 0x10 ||
-						   (tag >= 0x12 && tag <= 0x1C));
+	const bool network = tag >= 0x03 && tag <= 0x08;
+
+	switch (operation) {
+	case 1:
+		return network || tag == 0x0C || tag == 0x0D || tag == 0x0F || tag == 0x10 ||
+		       (tag >= 0x12 && tag <= 0x1C);
+	case 2:
+		return tag == 0xF0;
+	case 4:
+		return tag == 0xF2;
+	case 6:
+		return tag == 0xF1;
+	default:
+		return operation == MOVE && (network || tag == 0xF1);
+	}
 }
 
 /* Each field of `one` is in `other` too, unless the operation may change it. */
@@ -161,6 +193,41 @@ static void check_change(const uint8_t *before, uint8_t operation)
 	      (key.len == old_key.len && get16(key.data + 1) > get16(old_key.data + 1)));
 }
 
+static void go_on(void)
+{
+	struct pqmqtt_publisher *publisher = &device.publisher;
+	struct pqmqtt_manager *manager = &managed.manager;
+	const struct block before = block_copy(manager->image, pqmqtt_image_len(manager->image));
+
+	if ((flags & CUT_OFF) && !pqmqtt_is_on_trial(publisher)) {
+		manager->switch_at = 0;
+		(void)pqmqtt_follow_contact(publisher);
+	}
+	if ((flags & TRIAL_ENDS) && pqmqtt_is_on_trial(publisher)) {
+		const uint8_t operation = manager->trial_was_ordered ? 1 : MOVE;
+
+		pqmqtt_end_trial(publisher, flags & ANSWERED);
+		check_change(before.data, (flags & (ANSWERED | WORN)) == ANSWERED ? operation : 0);
+	}
+	free(before.data);
+}
+
+/* The flash aborts on a write that is out of bounds, or not after an erase. */
+static void deliver_piece(struct pqmqtt_span piece)
+{
+	const struct pqmqtt_order *order = &managed.manager.update.order;
+	const uint32_t received = order->received;
+	const struct block copy = block_copy(piece.data, piece.len);
+
+	pqmqtt_management.take_piece(&device.publisher, block_span(copy));
+	if (order->received != received) {
+		CHECK(order->version > firmware.version && order->received == order->size);
+		CHECK(get32(piece.data) == order->counter && piece.len == 8 + order->size);
+		CHECK(memcmp(managed.spare.bytes, piece.data + 8, order->size) == 0);
+	}
+	free(copy.data);
+}
+
 static void deliver(struct pqmqtt_span body)
 {
 	struct pqmqtt_publisher *publisher = &device.publisher;
@@ -182,6 +249,9 @@ static void deliver(struct pqmqtt_span body)
 	handed_over = 0;
 	device.platform.command = flags & NO_APPLICATION ? NULL : application;
 	publisher->contact.phase = PHASE_LIVE;
+	if ((flags & ON_TRIAL) == ON_TRIAL) {
+		managed.manager.update.order.phase = PQMQTT_UPDATE_TRIAL;
+	}
 
 	const int ret = pqmqtt_take_command(publisher,
 					    (struct pqmqtt_span){frame + FRAME_HEADER, body.len});
@@ -193,15 +263,15 @@ static void deliver(struct pqmqtt_span body)
 		CHECK(manager->slot.counter == get32(body.data + 3));
 		CHECK(manager->slot.counter > counter && manager->slot.counter > 1);
 		CHECK(handed_over <= (body.data[7] == 3));
+		CHECK((flags & ON_TRIAL) != ON_TRIAL || (body.data[7] != 4 && body.data[7] != 5));
 	} else {
 		CHECK(manager->slot.counter == counter && handed_over == 0);
 	}
 	check_change(before.data,
-		     ret == 0 && manager->slot.outcome == OUTCOME_DONE ? body.data[7] : 0);
-	if ((flags & TRIAL_ENDS) && pqmqtt_is_on_trial(publisher)) {
-		pqmqtt_end_trial(publisher, flags & ANSWERED);
-		check_change(before.data, (flags & (ANSWERED | WORN)) == ANSWERED);
-	}
+		     ret == 0 && (manager->slot.outcome == OUTCOME_DONE || body.data[7] == 4)
+			     ? body.data[7]
+			     : 0);
+	go_on();
 	CHECK(publisher->provision->image ==
 	      (pqmqtt_is_on_trial(publisher) ? manager->draft : manager->image));
 	CHECK(publisher->provision->settings.mode == 0 || publisher->provision->settings.mode == 2);
@@ -219,7 +289,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	managed = first_managed;
 	for (size_t i = 0; i < COMMANDS_MAX && take_part(&input, &part); i++) {
 		flags = part.tag;
-		deliver(part.value);
+		(flags & PIECE ? deliver_piece : deliver)(part.value);
 	}
 	free(expanded.data);
 	return 0;

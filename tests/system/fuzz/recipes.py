@@ -244,11 +244,59 @@ def _commands():
         *(command(1, each) for each in changes),
         *(command(1, network, flags=n) + command(2, counter=3) for n in (0, 4, 12, 16)),
         command(1, network) + tlv(28),
-        *(command(n, flags=flags) for n in (1, 2, 3, 4) for flags in (0, 1, 2, 16, 32)),
+        *(command(n, flags=flags) for n in range(1, 8) for flags in (0, 1, 2, 16, 32, 160)),
         *(command(3, each) for each in (b"\0", run(1024), run(1025))),
         command(2) + command(2) + command(2, b"x", counter=3),
         command(3, counter=1),
+        *(command(6, each) for each in (*changes[:4], tlv(0x05), run(400), b"\x05\x00")),
+        *(command(6, network + tlv(0x07), flags=n) + tlv(n) for n in (128, 132, 140, 156)),
+        *(command(4, pack("II", *order)) for order in [(1, 9), (2, 1025)]),
+        *(
+            command(4, pack("II", 2, 300)) + tlv(64, pack("II", *place), run(size))
+            for *place, size in [(2, 0, 300), (2, 0, 0), (2, 0, 299), (2, 1, 300), (3, 0, 300)]
+        ),
+        command(4, pack("II", 2, 3)) + tlv(64, run(7)) + tlv(64, pack("II", 2, 0), b"abc"),
         tlv(0, tlv(0x09, run(4))) + tlv(0, tlv(0x08, run(5))) + tlv(0, tlv(0x09, run(5)), tlv(1)),
+    ]
+
+
+def _firmware():
+    def entry(tag, *parts):
+        """A part is bytes, or a number of fillers. Returns the recipe and its length."""
+        size = sum(each if isinstance(each, int) else len(each) for each in parts)
+        value = b"".join(run(each) if isinstance(each, int) else literal(each) for each in parts)
+        return literal(struct.pack("<HH", tag, size)) + value, 4 + size
+
+    def listed(magic, entries):
+        size = 4 + sum(size for _, size in entries)
+        return literal(struct.pack("<HH", magic, size)) + b"".join(e for e, _ in entries), size
+
+    def image(protected, others, code=8, flags=b"\0\0"):
+        ours, size = listed(0x6908, protected) if protected else (b"", 0)
+        header = struct.pack("<I4xHHI4xBBH", 0x96F3B83D, 32, size, code, 1, 2, 3)
+        return flags + literal(header) + run(8 + code) + ours + listed(0x6907, others)[0]
+
+    board, mldsa = entry(0x50A0, b"b"), entry(0x50A2, 2420)
+    keys, ecdsa = entry(0x50A1, 65, b"\x44", 1312), entry(0x22, b"\x30\x06\2\1\1\2\1\1")
+    good = [board, keys, mldsa]
+    ders = [b"0", b"0\3\2\1\0", b"0\4\2\0\2\0", b"0\6\2\2\0\1\2\1", b"0\4\3\0\2\0"]
+    return [
+        *(image(good, [entry(0x10), ecdsa], flags=f) for f in (b"\0\0", b"\1\0", b"\0\3")),
+        *(image(good, [entry(0x22, der)]) for der in ders),
+        *(
+            image(good, [entry(0x22, b"0\x25\2\x21" + first, 32, b"\2\0")])
+            for first in (b"\0", b"\1")
+        ),
+        image(good, [entry(0x22, 73)]),
+        image([entry(0x50A0, b"c"), entry(1), keys, mldsa], [ecdsa]),
+        *(image([entry(0x50A1, *value), mldsa], [ecdsa]) for value in [(), (1378,), (65, b"\x44")]),
+        image([keys, mldsa], [ecdsa]),
+        image([board, keys, entry(0x50A2, 1)], [ecdsa]),
+        image([board, keys, mldsa, entry(1)], [ecdsa]),
+        image([keys, mldsa, board], [ecdsa]),
+        *(image(protected, others) for protected in ([], good) for others in ([], [ecdsa])),
+        *(image(good, [ecdsa], code) for code in (540, 700)),
+        *(image(good, [ecdsa])[:cut] for cut in (9, 30, -12, -1)),
     ]
 
 
@@ -346,6 +394,7 @@ SEEDS = {
     "edit": _edits,
     "slot": _slots,
     "command": _commands,
+    "firmware": _firmware,
     "line": _lines,
     "modem": _modems,
     "plan": _plans,

@@ -16,9 +16,11 @@ PARSERS = {
     "outbox": "load pqmqtt_ring_read find_head find_end read_before pqmqtt_outbox_read",
     "state": "pqmqtt_state_load find_head find_end",
     "provision": "pqmqtt_provision_parse parse_fields find_field set set_text set_number",
-    "edit": "pqmqtt_image_edit copy find",
+    "edit": "pqmqtt_image_edit copy pqmqtt_list_find",
     "slot": "pqmqtt_slot_read",
-    "command": "pqmqtt_take_command is_from_site is_next_site_key draft_settings pqmqtt_end_trial",
+    "command": """pqmqtt_take_command is_from_site is_next_site_key draft_settings pqmqtt_end_trial
+        only_of_network draft_move pqmqtt_draft_second_network""",
+    "firmware": "pqmqtt_firmware_check read_list read_layout check_mldsa read_ecdsa",
     "line": "parse_line add_reading add_opaque parse_kind parse_byte parse_millionths take_line",
     "modem": "hear next_byte take_data esp_read next_packet take mqtt_read mqtt_poll",
     "esp": """pqmqtt_esp_parse word_of_line is_data_header is_version is_address is_signal
@@ -40,6 +42,8 @@ FLAWS = {
     "edit-room": ("src/manage/edit.c", "TLV_HEADER + tlv.value.len >", "tlv.value.len >"),
     "slot-size": ("src/manage/slots.c", "|| len > size", "|| size == 0"),
     "command-tag": ("src/provision.c", "access : ACCESS_FIXED", "access : tag > 0x1C"),
+    "command-piece": ("src/update/update.c", "data.len != piece_len(order)", "data.len > 300"),
+    "firmware-last": ("src/update/check.c", "mldsa.len != layout->protected_end", "mldsa.len == 0"),
     "modem-count": ("port/avr/esp_at.c", "byte == ',' && count <= most", "byte == ','"),
     "line-opaque": ("port/posix/line.c", "len > sizeof(bytes)", "false"),
     "esp-room": ("src/link/esp_stream.c", "pqmqtt_esp_break(esp, -ENOBUFS);\n\t\treturn;", ""),

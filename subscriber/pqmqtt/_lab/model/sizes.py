@@ -38,7 +38,7 @@ def _control(*tlvs: bytes) -> int:
 
 
 _PROBE = body.probe_body(body.Probe(0, 0, 0, 0, 0))
-_STATUS = body.tlv(body.STATUS, body.Status(0, 0, 0, bytes(4), 0, 0, 0, 0, 0).pack())
+_STATUS = body.tlv(body.STATUS, body.Status(0, 0, 0, bytes(4), 0, 0, 0, 0, 0, bytes(4)).pack())
 FIRST_PROBE = _control(_STATUS, _PROBE)
 PROBE = _control(body.health_body(dict.fromkeys(range(_HEALTH_FIELDS), 0)), _STATUS, _PROBE)
 REPLY = _control(body.reply_body(body.Reply(0, 0, 0)))
