@@ -17,6 +17,7 @@ manifest:
           - cmsis_6 # Cortex-M core support
           - hal_rpi_pico # RP2040 drivers and the second-stage boot loader
           - mbedtls # ChaCha20-Poly1305, HKDF and X25519
+          - mcuboot # the boot loader, for updates
           - tf-psa-crypto # has those from Zephyr 4.4 on, and is in no manifest before it
 
     # These two are large, so they wait to be asked for. An imported project cannot be given a group,

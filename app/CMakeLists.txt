@@ -11,10 +11,16 @@ if(DEFINED CACHE{EXTRA_ZEPHYR_MODULES})
   set_property(CACHE EXTRA_ZEPHYR_MODULES PROPERTY VALUE ${EXTRA_ZEPHYR_MODULES})
 endif()
 
-if(BOARD MATCHES "^rpi_pico(/rp2040)?$" AND NOT DEFINED SHIELD)
+set(target "${BOARD}")
+if(SYSBUILD)
+  # Zephyr reads the board from this file, but too late for these defaults.
+  file(STRINGS ${SYSBUILD_CACHE} target REGEX "^BOARD:")
+  string(REGEX REPLACE ".*=" "" target "${target}")
+endif()
+if(target MATCHES "^rpi_pico(/rp2040)?$" AND NOT DEFINED SHIELD)
   set(SHIELD esp_at_pico)
 endif()
-if(BOARD MATCHES "^rpi_pico(/|$)")
+if(target MATCHES "^rpi_pico(/|$)")
   set(BOARD_FLASH_RUNNER uf2 CACHE STRING "The default runner of west flash")
 endif()
 

@@ -50,6 +50,11 @@ class Image:
         return self.folder / "zephyr" / "zephyr.uf2"
 
     @property
+    def signed(self) -> Path:
+        """Of a sysbuild: what `pqmqtt update` sends."""
+        return self.folder / "zephyr" / "zephyr.signed.bin"
+
+    @property
     def exe(self) -> Path:
         """The native_sim program."""
         return self.folder / "zephyr" / "zephyr.exe"
@@ -85,7 +90,8 @@ def _cmake_arguments(variants: tuple[str, ...], options: Mapping[str, str | int]
     for variant in variants:
         found = [file for suffix in files if (file := APP / f"{variant}{suffix}").is_file()]
         if not found:
-            known = sorted({file.stem for file in APP.iterdir() if file.suffix in files} - {"prj"})
+            stems = {file.stem for file in APP.iterdir() if file.suffix in files}
+            known = sorted(stems - {"prj", "sysbuild"})
             raise ToolError(f"there is no variant {variant!r}: choose from {', '.join(known)}")
         for file in found:
             files[file.suffix].append(str(file))
@@ -100,25 +106,41 @@ def build(
     options: Mapping[str, str | int] | None = None,
     source: Path = APP,
     target: str = "all",
+    keys: Path | None = None,
 ) -> Image:
     """Builds what has changed, in a folder of its own for each configuration.
 
     A variant names a .conf or .overlay file in app/. `options` are Kconfig or CMake settings.
+    With firmware `keys` it is a sysbuild, which takes updates.
     """
     arguments = _cmake_arguments(variants, options or {})
     name = "+".join([board, *variants] if source == APP else [board, source.name, *variants])
     if options:
         name += "-" + hashlib.sha256(repr(sorted(options.items())).encode()).hexdigest()[:8]
+    env, west = environment(board), [sys.executable, "-m", "west", "build", "--cmake-only"]
+    if keys:
+        if paths.mcuboot() is None:
+            raise ToolError(paths.NO_MCUBOOT)
+        name += f"@{keys.name}"
+        env["PQMQTT_FIRMWARE_KEYS"] = str(keys)
+        west.append("--sysbuild")
     folder = paths.BUILD / "firmware" / name.replace("/", "_")
-    env = environment(board)
     with hostbuild.locked(folder):
         if not (folder / "build.ninja").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            west = [sys.executable, "-m", "west", "build", "--cmake-only", "-b", board]
-            hostbuild.run([*west, "-d", str(folder), str(source), "--", *arguments], env)
+            hostbuild.run([*west, "-b", board, "-d", folder, source, "--", *arguments], env)
         jobs = str(os.cpu_count() or 1)
         hostbuild.run(["cmake", "--build", folder, "-j", jobs, "--target", target], env)
-    return Image(folder)
+    return Image(folder / source.name if keys else folder)
+
+
+def emulator_keys() -> Path:
+    """Firmware keys for emulated boards, made once for this checkout."""
+    folder = paths.BUILD / "firmware" / "emulator-keys"
+    with hostbuild.locked(folder):
+        if not (folder / "mldsa.pub").exists():
+            hostbuild.run([sys.executable, "-m", "pqmqtt", "firmware", "keygen", folder])
+    return folder
 
 
 def write_flash(flash: Path, provisioning: bytes) -> None:

@@ -22,6 +22,7 @@ function(pqcrypto_zephyr_library)
   endif()
   pqcrypto_sources(lib BACKEND ${backend} KERNELS ${kernels} PQCLEAN_DIR ${PQCLEAN_DIR})
 
+  set(CONFIG_PQCRYPTO_MLDSA_${CONFIG_PQCRYPTO_MLDSA_ALSO} y)
   foreach(set MLDSA_44 MLDSA_65 MLDSA_87 MLKEM_512 MLKEM_768 MLKEM_1024)
     list(APPEND lib_DEFINITIONS PQC_WITH_${set}=$<BOOL:${CONFIG_PQCRYPTO_${set}}>)
   endforeach()

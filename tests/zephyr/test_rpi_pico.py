@@ -137,4 +137,4 @@ def test_verify_only(zephyr_base):
 def test_each_variant_is_a_twister_scenario():
     scenarios = (firmware.APP / "sample.yaml").read_text()
     files = {file.name for file in firmware.APP.iterdir() if file.suffix in (".conf", ".overlay")}
-    assert set(re.findall(r"_FILE=(\S+)", scenarios)) == files - {"prj.conf"}
+    assert set(re.findall(r"_FILE=(\S+)", scenarios)) == files - {"prj.conf", "sysbuild.conf"}

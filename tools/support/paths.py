@@ -12,6 +12,7 @@ NO_PQCLEAN = "no PQClean, which the Zephyr workspace holds: run `make workspace`
 NO_NTRU = "no PQClean with NTRU, which the Zephyr workspace holds: run `make workspace`"
 NO_STM32 = "no hal_stm32: run `make workspace WITH=stm32`"
 NO_INFINEON = "no hal_infineon: run `make workspace WITH=infineon`"
+NO_MCUBOOT = "no MCUboot, which the Zephyr workspace holds: run `make workspace`"
 NO_VECTORS = "no NIST vectors: set VECTORS to their folder"
 
 
@@ -51,6 +52,11 @@ def pqclean_round3() -> Path | None:
 def mbedtls() -> Path | None:
     """The mbedTLS tree that Zephyr's manifest imports."""
     return _workspace_project("modules/crypto/mbedtls")
+
+
+def mcuboot() -> Path | None:
+    """The boot loader, as Zephyr's manifest imports it."""
+    return _workspace_project("bootloader/mcuboot")
 
 
 def hal_stm32() -> Path | None:

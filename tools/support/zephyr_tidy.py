@@ -57,6 +57,10 @@ def _database(board: str, source: str, variants: list[str], options: dict[str, s
         source=paths.ROOT / source,
         target="zephyr_generated_headers",
     ).folder
+    return _for_tidy(folder, board)
+
+
+def _for_tidy(folder: Path, board: str) -> Path:
     entries = [
         {
             "directory": entry["directory"],
@@ -74,4 +78,10 @@ def _database(board: str, source: str, variants: list[str], options: dict[str, s
 
 def databases() -> list[Path]:
     """The folders that hold them; none without a workspace."""
-    return [_database(*build) for build in _BUILDS] if paths.zephyr_base() else []
+    found = [_database(*build) for build in _BUILDS] if paths.zephyr_base() else []
+    if paths.mcuboot():
+        application = firmware.build("rpi_pico", keys=firmware.emulator_keys()).folder
+        found += (
+            _for_tidy(each, "rpi_pico") for each in (application, application.parent / "mcuboot")
+        )
+    return found

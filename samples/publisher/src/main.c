@@ -8,7 +8,10 @@ static atomic_t level = ATOMIC_INIT(21);
 
 static int on_command(const uint8_t *data, size_t len, void *user_data)
 {
+	static const char usage[] = "give one byte";
+
 	if (len != 1) {
+		(void)pqmqtt_client_reply(usage, sizeof(usage) - 1);
 		return -EINVAL;
 	}
 	atomic_set(&level, data[0]);

@@ -21,6 +21,21 @@ zephyr_library_sources_ifdef(CONFIG_PQMQTT_SHELL
   shell/doctor.c shell/keys.c shell/running.c shell/shell.c
 )
 
+if(CONFIG_PQMQTT_UPDATE)
+  include(../../../boot/fingerprint.cmake)
+  zephyr_library_sources(firmware.c ${PQMQTT_UPDATE_SOURCES})
+  set_target_properties(zephyr_property_target PROPERTIES
+    SIGNING_SCRIPT ${core}/../boot/sign.cmake
+  )
+else()
+  # These are empty for an application that has no VERSION file.
+  math(EXPR version
+    "(0${APP_VERSION_MAJOR} << 24) | (0${APP_VERSION_MINOR} << 16) | 0${APP_PATCHLEVEL}"
+  )
+  zephyr_library_compile_definitions(APPLICATION_VERSION=${version}U)
+  zephyr_library_sources(no_firmware.c)
+endif()
+
 if(CONFIG_PQMQTT_RP2040_ENTROPY OR CONFIG_PQMQTT_SEMIHOST_ENTROPY)
   add_subdirectory(drivers/entropy)
 endif()

@@ -34,6 +34,9 @@ static int fail(int error, const char *problem)
 
 static bool health(void *context, enum pqmqtt_health_field field, uint32_t *value)
 {
+	if (field == PQMQTT_HEALTH_VERSION) {
+		return pqmqtt_firmware_version(value);
+	}
 	return field == PQMQTT_HEALTH_RSSI ? pqmqtt_link_rssi((int32_t *)value)
 					   : pqmqtt_supervision_health(field, value);
 }

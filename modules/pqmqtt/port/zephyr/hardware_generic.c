@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/** @file Clock, noise and reset cause on any board with an entropy driver. */
+/** @file Clock, noise and resets on any board with an entropy driver. */
 
 #include "port.h"
 
 #include <zephyr/drivers/entropy.h>
 #include <zephyr/drivers/hwinfo.h>
+#include <zephyr/sys/reboot.h>
 
 uint64_t pqmqtt_client_uptime_us(void)
 {
@@ -28,4 +29,9 @@ int pqmqtt_hardware_noise(void *context, uint8_t *out, size_t len)
 int pqmqtt_hardware_reset_cause(uint32_t *cause)
 {
 	return hwinfo_get_reset_cause(cause);
+}
+
+void pqmqtt_hardware_restart(void)
+{
+	sys_reboot(SYS_REBOOT_COLD);
 }

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/** @file Clock, noise and reset cause on the RP2040. Sections are those of its datasheet. */
+/** @file Clock, noise and resets on the RP2040. Sections are those of its datasheet. */
 
 #include "port.h"
+#include "rp2040_marks.h"
 
+#include <hardware/structs/psm.h>
 #include <hardware/structs/rosc.h>
 #include <hardware/structs/timer.h>
-#include <hardware/structs/watchdog.h>
 #include <zephyr/drivers/hwinfo.h>
 #include <zephyr/init.h>
 
@@ -56,24 +57,21 @@ int pqmqtt_hardware_noise(void *context, uint8_t *out, size_t len)
 	return 0;
 }
 
-/*
- * The boot ROM leaves a UF2 file through the watchdog too, but first clears scratch register 4.
- * So a mark there, the Pico SDK's own, tells a real bite from that. Zephyr's driver clears the
- * register each time that it sets the watchdog up, the first time at PRE_KERNEL_1.
- */
-#define WATCHDOG_MARK 0x6ab73121
-
-static bool bitten;
+static uint32_t marked_cause;
 
 static int read_watchdog(void)
 {
-	bitten = watchdog_hw->reason != 0 && watchdog_hw->scratch[4] == WATCHDOG_MARK;
+	if (watchdog_hw->reason != 0) {
+		marked_cause = RESET_MARK == MARK_WATCHDOG  ? RESET_WATCHDOG
+			       : RESET_MARK == MARK_RESTART ? RESET_SOFTWARE
+							    : 0;
+	}
 	return 0;
 }
 
 static int mark_watchdog(void)
 {
-	watchdog_hw->scratch[4] = WATCHDOG_MARK;
+	RESET_MARK = MARK_WATCHDOG;
 	return 0;
 }
 
@@ -86,9 +84,20 @@ int pqmqtt_hardware_reset_cause(uint32_t *cause)
 {
 	/* Without PQMQTT_WATCHDOG, the application may have set the watchdog up since. */
 	(void)mark_watchdog();
-	if (bitten) {
-		*cause = RESET_WATCHDOG;
+	if (marked_cause != 0) {
+		*cause = marked_cause;
 		return 0;
 	}
 	return hwinfo_get_reset_cause(cause);
+}
+
+/* The core's own reset would leave the peripherals running (section 2.13). */
+void pqmqtt_hardware_restart(void)
+{
+	(void)irq_lock();
+	RESET_MARK = MARK_RESTART;
+	psm_hw->wdsel = PSM_WDSEL_BITS & ~(PSM_WDSEL_ROSC_BITS | PSM_WDSEL_XOSC_BITS);
+	hw_set_bits(&watchdog_hw->ctrl, WATCHDOG_CTRL_TRIGGER_BITS);
+	while (true) {
+	}
 }

@@ -8,7 +8,7 @@
 #include "link.h"
 
 #include <pqmqtt/client.h>
-#include <pqmqtt/management.h>
+#include <pqmqtt/update.h>
 
 #define LARGEST_MLDSA                                                                              \
 	(IS_ENABLED(CONFIG_PQCRYPTO_MLDSA_87)   ? PQC_MLDSA_87                                     \
@@ -26,6 +26,9 @@
 #else
 #define DOWNLINK_SIZE PQMQTT_DOWNLINK_MIN(LARGEST_MLKEM)
 #endif
+
+/* A host's process cannot start itself again. */
+#define CAN_RESTART (IS_ENABLED(CONFIG_REBOOT) && !IS_ENABLED(CONFIG_ARCH_POSIX))
 
 /** No thread sleeps longer, so each feeds the watchdog and sees what changed. */
 #define LONGEST_SLEEP_MS 1000
@@ -49,11 +52,26 @@ struct verdict pqmqtt_network_verdict(void);
 /** Gives the provisioning partition's bytes, which stay valid. */
 int pqmqtt_storage_image(const uint8_t **image, size_t *len);
 int pqmqtt_storage_open(struct pqmqtt_platform *platform);
+int pqmqtt_storage_open_spare(struct pqmqtt_flash *flash);
+
+/** These go round every write or erase. */
+void pqmqtt_storage_begin(bool erase);
+void pqmqtt_storage_end(void);
+
+/* firmware.c, or but for the first, no_firmware.c */
+
+/** NULL if the spare slot cannot be used. */
+const struct pqmqtt_firmware *pqmqtt_firmware_open(void);
+/** The core now keeps the time of a trial. */
+void pqmqtt_firmware_started(void);
+bool pqmqtt_firmware_version(uint32_t *version);
+void pqmqtt_firmware_log(const struct pqmqtt_event *event);
 
 /* hardware_*.c, which also has pqmqtt_client_uptime_us() */
 
 int pqmqtt_hardware_noise(void *context, uint8_t *out, size_t len);
 int pqmqtt_hardware_reset_cause(uint32_t *cause);
+FUNC_NORETURN void pqmqtt_hardware_restart(void);
 
 #ifdef CONFIG_PQMQTT_RP2040_FAST_FLASH
 /** Follows each flash write or erase. */

@@ -2,16 +2,10 @@
 
 /** @file The partitions, on Zephyr's flash map. */
 
+#include "partitions.h"
 #include "port.h"
 
 #include <zephyr/drivers/flash.h>
-#include <zephyr/storage/flash_map.h>
-
-/* Zephyr 4.4 has these names, and deprecates the older ones. */
-#ifndef PARTITION_ID
-#define PARTITION_ID(label)      FIXED_PARTITION_ID(label)
-#define PARTITION_ADDRESS(label) DT_FIXED_PARTITION_ADDR(DT_NODELABEL(label))
-#endif
 
 #define IMAGE_BYTES MIN(DT_REG_SIZE(DT_NODELABEL(pqmqtt_provision_partition)), PQMQTT_PROVISION_MAX)
 
@@ -19,6 +13,17 @@ struct partition {
 	const struct flash_area *area;
 	size_t sector_size;
 };
+
+void pqmqtt_storage_begin(bool erase)
+{
+	pqmqtt_link_pause(erase);
+}
+
+void pqmqtt_storage_end(void)
+{
+	pqmqtt_hardware_restore_flash_clock();
+	pqmqtt_link_resume();
+}
 
 static int partition_read(void *context, uint32_t offset, void *data, size_t len)
 {
@@ -32,10 +37,9 @@ static int partition_write(void *context, uint32_t offset, const void *data, siz
 	const struct partition *partition = context;
 	int ret;
 
-	pqmqtt_link_pause(false);
+	pqmqtt_storage_begin(false);
 	ret = flash_area_write(partition->area, (off_t)offset, data, len);
-	pqmqtt_hardware_restore_flash_clock();
-	pqmqtt_link_resume();
+	pqmqtt_storage_end();
 	return ret;
 }
 
@@ -44,10 +48,9 @@ static int partition_erase(void *context, uint32_t offset)
 	const struct partition *partition = context;
 	int ret;
 
-	pqmqtt_link_pause(true);
+	pqmqtt_storage_begin(true);
 	ret = flash_area_flatten(partition->area, (off_t)offset, partition->sector_size);
-	pqmqtt_hardware_restore_flash_clock();
-	pqmqtt_link_resume();
+	pqmqtt_storage_end();
 	return ret;
 }
 
@@ -102,6 +105,15 @@ int pqmqtt_storage_open(struct pqmqtt_platform *platform)
 #endif
 	return ret;
 }
+
+#ifdef CONFIG_PQMQTT_UPDATE
+int pqmqtt_storage_open_spare(struct pqmqtt_flash *flash)
+{
+	static struct partition partition;
+
+	return partition_open(flash, &partition, PARTITION_ID(slot1_partition));
+}
+#endif
 
 int pqmqtt_storage_image(const uint8_t **image, size_t *len)
 {

@@ -228,10 +228,15 @@ static void run(void *provision, void *result, void *unused)
 		.management_memory = management,
 		.management_size = sizeof(management),
 #endif
+#ifdef CONFIG_PQMQTT_UPDATE
+		.updating = &pqmqtt_updating,
+		.firmware = pqmqtt_firmware_open(),
+#endif
 	};
 	int ret = pqmqtt_publisher_init(&publisher, &config);
 
 	if (ret == 0) {
+		pqmqtt_firmware_started();
 		pqmqtt_events_follow(pqmqtt_publisher_provision(publisher));
 		for (size_t i = 0; i < UPLINKS; i++) {
 			pqmqtt_buffers_put(&pqmqtt_uplinks[i]);

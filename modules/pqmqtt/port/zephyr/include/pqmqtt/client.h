@@ -69,6 +69,11 @@ struct pqmqtt_client_config {
 	 * `done` for 0, `unknown` for -ENOTSUP, and `refused` for any other negative errno.
 	 */
 	int (*on_command)(const uint8_t *data, size_t len, void *user_data);
+	/**
+	 * Is asked before a restart, for an update or for `pqmqtt send --restart`. False puts it
+	 * off, and it is asked again in a second. It runs as on_event does.
+	 */
+	bool (*may_restart)(void *user_data);
 };
 
 struct pqmqtt_client_status {
@@ -137,6 +142,14 @@ PQC_MUST_CHECK int pqmqtt_client_submit_opaque(const void *data, size_t len, k_t
  * @retval -ETIMEDOUT Some are still on their way, and will go on.
  */
 int pqmqtt_client_flush(k_timeout_t timeout);
+
+/**
+ * Within on_command, sets a reply of up to 64 bytes, which `pqmqtt send` shows.
+ *
+ * @retval -EPERM The caller is not on_command.
+ * @retval -EMSGSIZE It is too long.
+ */
+int pqmqtt_client_reply(const void *data, size_t len);
 
 void pqmqtt_client_get_status(struct pqmqtt_client_status *status);
 
