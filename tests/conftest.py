@@ -56,6 +56,11 @@ def zephyr_base():
 
 
 @pytest.fixture(scope="session")
+def mcuboot(zephyr_base):
+    return _present(paths.mcuboot(), paths.NO_MCUBOOT)
+
+
+@pytest.fixture(scope="session")
 def pqclean():
     return _present(paths.pqclean(), paths.NO_PQCLEAN)
 

@@ -17,7 +17,7 @@ from typing import IO, Any
 import rich
 
 from pqmqtt._views.table import summary_table
-from tools import firmware
+from tools import demo_update, firmware
 from tools.emulators import vpico
 from tools.emulators.avr import node
 from tools.support import hostbuild
@@ -223,14 +223,17 @@ def main() -> int:
     parser.add_argument("--board", choices=WHAT_RUNS, default="host")
     parser.add_argument("--samples", type=int, default=12, help="from each device (default 12)")
     parser.add_argument("--web", action="store_true", help="show the web pages, until Ctrl-C")
+    parser.add_argument("--update", action="store_true", help="update the Pico's firmware instead")
     link = parser.add_mutually_exclusive_group()
     link.add_argument("--esp-at", dest="link", choices=DIALECTS, help="the Pico's modem")
     link.add_argument(
         "--serial", dest="link", action="store_const", const=SERIAL, help="USB, and no modem"
     )
     arguments = parser.parse_args()
-    if arguments.link and arguments.board != "rpi_pico":
-        parser.error("--esp-at and --serial are for the Pico: add BOARD=rpi_pico")
+    if (arguments.link or arguments.update) and arguments.board != "rpi_pico":
+        parser.error("--esp-at, --serial and --update are for the Pico: add BOARD=rpi_pico")
+    if arguments.update and (arguments.link or arguments.web):
+        parser.error("--update is a demo of its own: leave out the other options")
     if arguments.samples < 1:
         parser.error("--samples must be at least 1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -239,9 +242,12 @@ def main() -> int:
         log = Path(name) / "log"
         try:
             with log.open("ab") as file:
+                if arguments.update:
+                    demo_update.run(Path(name))
+                    return 0
                 samples = None if arguments.web else arguments.samples
                 events = run(arguments.board, samples, arguments.link, Path(name), file)
-        except (ToolError, KeyboardInterrupt) as error:
+        except (ToolError, TimeoutError, KeyboardInterrupt) as error:
             for line in log.read_text(errors="replace").splitlines()[-20:]:
                 print(line, file=sys.stderr)
             print(f"demo: {str(error) or 'interrupted'}", file=sys.stderr)

@@ -45,7 +45,7 @@ class Report:
 def read_report(path: Path, suite: str) -> Report:
     report = Report()
     for case in ElementTree.parse(path).iter("testcase"):
-        if not case.attrib["file"].startswith(SUITES[suite]):
+        if not case.get("file", "").startswith(SUITES[suite]):
             continue
         tags = {child.tag for child in case}
         if tags & {"failure", "error"}:

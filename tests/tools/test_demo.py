@@ -42,6 +42,13 @@ def test_the_pages_show_the_devices_until_it_is_interrupted():
     assert process.returncode == 0
 
 
+def test_an_update_is_confirmed_and_a_bad_one_reverts(mcuboot):
+    command = [sys.executable, "-m", "tools.demo", "--board", "rpi_pico", "--update"]
+    done = subprocess.run(command, cwd=paths.ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "reverted (it crashed or hung)" in done.stdout
+
+
 def test_a_missing_or_unsigned_sample_is_noticed():
     events = [
         {"event": "sample", "device": name, "count": count, "mode": "signed", "signed": True}

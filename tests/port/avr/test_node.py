@@ -33,7 +33,7 @@ WIFI = ("--ssid", "s", "--open-wifi")
 class Run(node.NodeStack):
     def __init__(self, folder):
         super().__init__(folder)
-        self.site, self.records = folder / "site", set()
+        self.records = set()
 
     def stored(self):
         self.records |= set(samples_in(self.flash.read_bytes()[OUTBOX:STATE], SECTOR))
@@ -200,7 +200,7 @@ def test_bad_downlinks_and_commands_change_nothing(run):
     run.recover()
 
     session = run.frames("02")[0][3:11]
-    pqmqtt("send", "node", "--site", run.site, "--interval", "60", "--wait", "0")
+    pqmqtt("send", "node", *run.site, "--interval", "60", "--wait", "0")
     drops(*(frame(0x02, session, length) for length in (35, 509, 510, 8189)))
     drops(b"", b"\x11", frame(0x01, b"", 2500), b"\x02\x00\x23" + noise.randbytes(65_571))
     run.recover()

@@ -93,6 +93,7 @@ def test_publisher(zephyr_base, site, broker, tmp_path):
         with Pico(images["rpi_pico/rp2040"].uf2, keys) as pico:
             pico.wait_for("delivered")
             assert pico.order(site, "send", "--hex", "0102") == "refused"
+            assert subscriber.wait("command")["reply"] == "give one byte"
             assert pico.order(site, "send", "--hex", "2a") == "done"
             reading = {"kind": "temperature", "index": 0, "value": 42}
             pico.until(lambda: subscriber.of("sample", readings=[reading]))

@@ -11,6 +11,7 @@ from tests.support.subscriber import COMMAND, Subscriber
 from tests.system.board.devices import Pico
 from tests.system.board.test_shell import fails_at
 from tools import firmware
+from tools.emulators.vpico import updating
 from tools.support.mosquitto import Mosquitto
 
 pytestmark = pytest.mark.timeout(1800)
@@ -107,3 +108,22 @@ def test_a_uart_that_loses_bytes_to_an_erase_keeps_its_connection(site, broker, 
         wanted = set(range(len(subscriber.of("sample")) + 40))
         pico.until(lambda: wanted <= {each["count"] for each in subscriber.of("sample")})
         assert broker.log.count(" as pqmqtt/a ") == 1
+
+
+def test_usb_carries_an_update(mcuboot, site, broker, tmp_path):
+    image, port = updating.build("serial"), tmp_path / "port"
+    (update := tmp_path / "update.bin").write_bytes(
+        updating.signed(image, updating.later(image, 1))
+    )
+    keys = site.provision("a", broker, suffix=".uf2")
+    with (
+        Subscriber(site, broker, "--emulated"),
+        Pico(image.uf2, keys, "--serial", port) as pico,
+        Bridge(port, broker.url),
+    ):
+        pico.wait_for("delivered")
+        command = [*COMMAND, "update", "a", "--site", site.folder, "--image", update]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            pico.until(lambda: process.poll() is not None)
+            assert process.stdout.read() == f"a: update to {updating.later(image, 1)}: updated\n"
+        assert process.returncode == 0

@@ -29,6 +29,7 @@ class Scenario:
         self.symbols = Symbols(stack.image.elf)
         self.random = random.Random(1)
         self.faults = 0
+        self.resets = {"power", "pin"}
 
     def rounds(self, short=1, long=20):
         """Counts the rounds, each of which starts with the device in good order.
@@ -82,7 +83,7 @@ class Scenario:
         assert len(set(nonces)) == len(nonces), "a nonce was used twice"
         assert not self.pico.seen("fault") + self.pico.seen("unmodelled")
         causes = {event["cause"] for event in self.pico.seen("boot")}
-        assert causes <= {"power", "pin"}, "the firmware had to restart itself"
+        assert causes <= self.resets, "the firmware had to restart itself"
         return len(owed)
 
 

@@ -1,4 +1,4 @@
-"""Measures latency and drain rate on the virtual Pico, for docs/results/latency.md."""
+"""Measures latency, drain rate and updates on the virtual Pico, for docs/results/latency.md."""
 
 import argparse
 import math
@@ -14,7 +14,7 @@ from pathlib import Path
 from scipy import stats
 
 from tools import firmware
-from tools.bench.pico import measure
+from tools.bench.pico import measure, update
 from tools.bench.pico.measure import Drain, Latency
 from tools.emulators.vpico.stack import Stack
 from tools.support import markdown, paths
@@ -120,7 +120,7 @@ def _print_profile(profile: Counter[str], per: int, unit: str) -> None:
 
 def _run(arguments: argparse.Namespace) -> dict[str, str]:
     latencies, drains, sections = {}, {}, {}
-    if arguments.only != "drain":
+    if arguments.only in (None, "latency"):
         for case in CASES:
             build, mode, dialect = case
             print(f"Latency of the {build} build, {mode}, with ESP-AT {dialect}", flush=True)
@@ -131,7 +131,7 @@ def _run(arguments: argparse.Namespace) -> dict[str, str]:
             if arguments.profile:
                 _print_profile(latencies[case].profile, samples, "sample")
         sections["latency"] = latency_table(latencies)
-    if arguments.only != "latency":
+    if arguments.only in (None, "drain"):
         for dialect in DIALECTS:
             print(f"Drain of a backlog, with ESP-AT {dialect}", flush=True)
             with _stack("three-readings") as stack:
@@ -139,7 +139,12 @@ def _run(arguments: argparse.Namespace) -> dict[str, str]:
             if arguments.profile:
                 _print_profile(drain.profile, drain.frames, "frame")
         sections["drain"] = drain_table(drains)
-    return sections | {"targets": target_table(latencies, drains.get(DIALECTS[0]))}
+    if latencies or drains:
+        sections["targets"] = target_table(latencies, drains.get(DIALECTS[0]))
+    if arguments.only in (None, "update"):
+        print("An update", flush=True)
+        sections["update"] = update.table()
+    return sections
 
 
 def main() -> int:
@@ -148,7 +153,7 @@ def main() -> int:
     parser.add_argument("--backlog", type=int, default=10_000, help="samples (default 10,000)")
     parser.add_argument("--profile", action="store_true", help="show where the core's time goes")
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--only", choices=["latency", "drain"])
+    choice.add_argument("--only", choices=["latency", "drain", "update"])
     choice.add_argument("--docs", action="store_true", help="write the tables into the page")
     arguments = parser.parse_args()
     if arguments.samples < 2 or not 1 <= arguments.backlog <= 15_000:

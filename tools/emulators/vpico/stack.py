@@ -11,6 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from pqmqtt._site.folder import Site
+from pqmqtt._store.store import Store
 from tools.emulators.vpico.remote import Event, Remote, VirtualPico
 from tools.firmware import Image
 from tools.support import hostbuild
@@ -36,16 +38,16 @@ class BoardStack(ABC):
     def __init__(self, folder: Path) -> None:
         self.flash = folder / "flash.bin"
         self._folder = folder
-        self._site = ["--site", str(folder / "site")]
+        self.site = ["--site", str(folder / "site")]
         self._events: defaultdict[str, list[Event]] = defaultdict(list)
         self._partial = ""
 
     def __enter__(self) -> Self:
         output = self._folder / "subscriber.jsonl"
-        hostbuild.run([*PQMQTT, "init", *self._site])
+        hostbuild.run([*PQMQTT, "init", *self.site])
         with ExitStack() as parts:
             self.broker = parts.enter_context(Mosquitto())
-            self._where = [*self._site, "--broker", self.broker.url]
+            self._where = [*self.site, "--broker", self.broker.url]
             self.subscriber = subscriber = subprocess.Popen(
                 [*PQMQTT, "subscribe", *self._where, "--json", "--emulated"],
                 stdin=subprocess.DEVNULL,
@@ -85,7 +87,10 @@ class BoardStack(ABC):
         hostbuild.run(
             [*PQMQTT, "provision", self.device, *self._where, "--ssid", SSID, *files, *settings]
         )
-        self.board = self.emulate(image, "--flash", self.flash, *_PATIENCE, *board)
+        return self._start(image, *board)
+
+    def _start(self, *arguments: str | Path) -> Remote:
+        self.board = self.emulate(*arguments, "--flash", self.flash, *_PATIENCE)
         self._parts.enter_context(self.board)
         self.board.do("access-point", ssid=SSID, password=PASSWORD)
         return self.board
@@ -97,8 +102,11 @@ class BoardStack(ABC):
             self._events[event["event"]].append(event)
         return self._events[kind][:]
 
+    def open_store(self) -> Store:
+        return Site(self._folder / "site").open_store()
+
     def export(self) -> list[Event]:
-        lines = hostbuild.run([*PQMQTT, "export", *self._site]).splitlines()
+        lines = hostbuild.run([*PQMQTT, "export", *self.site]).splitlines()
         return [json.loads(line) for line in lines]
 
     def run_until(self, done: Callable[[], object], within: float = 120, step: float = 0.5) -> None:
@@ -120,6 +128,12 @@ class Stack(BoardStack):
 
     def emulate(self, *arguments: str | Path) -> Remote:
         return VirtualPico(self.image.uf2, *arguments)
+
+    def reflash(self, image: Image) -> None:
+        """As `west flash` would, with no new provisioning image."""
+        self.board.close()
+        self.image = image
+        self._start()
 
     @property
     def pico(self) -> Remote:

@@ -44,8 +44,10 @@ const enum Block {
 }
 
 const [AIRCR, SYSRESETREQ] = [0xd0c, 0x05fa0004];
-/** AIRCR, SCR, CCR and SHCSR: rp2040js lacks them, and nothing here depends on their values. */
-const INERT = [AIRCR, 0xd10, 0xd14, 0xd24];
+/** AIRCR, SCR, CCR, SHCSR, MPU_RNR and MPU_RASR: rp2040js lacks them, and nothing here depends on them. */
+const INERT = [AIRCR, 0xd10, 0xd14, 0xd24, 0xd98, 0xda0];
+/** MCUboot turns the MPU off. To turn it on is not modelled. */
+const [MPU_TYPE, EIGHT_REGIONS, MPU_CTRL] = [0xd90, 8 << 8, 0xd94];
 const [XIP_CTRL, XIP_FLUSH] = [0x00, 0x04];
 const [WATCHDOG_CTRL, TIMER_RAN_OUT] = [0x00, 1];
 const [WATCHDOG_REASON, WATCHDOG_SCRATCH0, WATCHDOG_SCRATCH7] = [0x08, 0x0c, 0x28];
@@ -151,11 +153,13 @@ export class Chip {
     const [read, write] = [ppb.readUint32.bind(ppb), ppb.writeUint32.bind(ppb)];
     ppb.readUint32 = (offset) => {
       if (offset >= SYST_CSR && offset <= SYST_CVR) return sysTick.read(offset);
+      if (offset === MPU_TYPE) return EIGHT_REGIONS;
       return INERT.includes(offset) ? 0 : read(offset);
     };
     ppb.writeUint32 = (offset, value) => {
       if (offset >= SYST_CSR && offset <= SYST_CVR) sysTick.write(offset, value);
       else if (offset === AIRCR && value === SYSRESETREQ) requestReset('software');
+      else if (offset === MPU_CTRL && value === 0) return;
       else if (!INERT.includes(offset)) write(offset, value);
     };
   }
