@@ -115,6 +115,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    for word in words:
+        option, _, value = word.partition("=")
+        # argparse drops this value, and hands the command an empty list.
+        if option.startswith("--") and value == "--":
+            raise UsageError(f"{option} cannot take `--` for its value: choose another")
+    return _parser().parse_args(words)
+
+
 def fail(message: str, status: int = 1) -> int:
     print(f"pqmqtt: {printable(redacted(message))}", file=sys.stderr)
     return status
@@ -130,7 +139,7 @@ def main(argv: Sequence[str] | None = None, launchers: "Launchers | None" = None
         # An ASCII terminal cannot show "°C", and no encoding shows every path.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = _parse(sys.argv[1:] if argv is None else argv)
         arguments.launchers, arguments.owns_process = launchers, argv is None
         arguments.run(arguments)
         sys.stdout.flush()

@@ -41,6 +41,12 @@ def test_help_has_examples_that_parse(capsys, command):
             _cli._parser().parse_args(shlex.split(call, comments=True))
 
 
+@pytest.mark.parametrize("line", ["init --site=--", "provision a --ssid=--", "send a --qos=--"])
+def test_two_dashes_are_refused_as_a_value(capsys, line):
+    assert _cli.main(line.split()) == 2
+    assert "cannot take `--`" in capsys.readouterr().err
+
+
 SHELLS = {
     "bash": (["bash", "--norc", "-i"], "script", "source script"),
     "zsh": (["zsh", "-f"], "_pqmqtt", "fpath+=~; autoload compinit; compinit -uD"),

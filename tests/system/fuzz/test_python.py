@@ -19,6 +19,7 @@ from pqmqtt._protocol.kinds import KINDS
 from pqmqtt._protocol.model import PeerError
 from pqmqtt._protocol.receiver import Answered, Receiver, Rejected
 from pqmqtt._site.folder import Site
+from pqmqtt._subscriber.floods import RejectionLog
 from pqmqtt._views.live import LiveView
 from pqmqtt._views.summary import Summary
 from tests.subscriber.rig import Clock, Rig, enrolment, names
@@ -97,8 +98,10 @@ def site(tmp_path):
     return Site.create(tmp_path / "site")
 
 
-def test_control_tlvs_of_a_hostile_device(site, capsys, record_property):
+def test_control_tlvs_of_a_hostile_device(site, capsys, monkeypatch, record_property):
     """Whatever an enrolled device seals, it is stored, shown and exported without an exception."""
+    # The long form has enough rejections to count as a flood, whose events are summed up.
+    monkeypatch.setattr(RejectionLog, "shows", lambda *_: True)
     summary = Summary(emulated=False)
     view = LiveView(KINDS, summary, "test", Console(file=io.StringIO()))
     with site.open_store() as store:
