@@ -13,21 +13,23 @@ from tools.emulators.avr.build import AvrBuild, only_for
 from tools.emulators.avr.simulator import Simulator
 from tools.emulators.avr.streamed import Streamed
 from tools.emulators.cycles import MLDSA, MLKEM, Build, Crypto, Refused, load
+from tools.emulators.cycles.pair import SIGN_DUAL, with_second_core
 from tools.support import paths
 from tools.support.paths import ToolError
 
 BUILDS = (
     Build(cpu="host"),
-    Build(),
+    with_second_core(Build()),
     Build(assembly=False),
     Build(cpu="cortex-m4"),
+    Build(cpu="cortex-m33"),
     Build(cpu="rv32"),
     Build(cpu="host", backend="pqclean"),
     Build(backend="pqclean", optimisation="-O3"),
 )
 # ML-DSA is the same C in both, and would take far longer on the portable Keccak.
 AVR_BUILDS = (AvrBuild(), only_for(*MLKEM, assembly=False))
-# The caches of the other sets are over 32,767 bytes, the largest object that avr-gcc allows.
+# The other sets have caches of over 32,767 bytes, the largest object that avr-gcc allows.
 AVR_CACHES = ("ML-DSA-44",)
 
 # The hex fields of each file's cases. "valid" is a Boolean, and "kind" is "ek" or "dk".
@@ -120,7 +122,9 @@ def applies(build: Build, case: Case) -> bool:
 
 def _lacks_cache(crypto: Crypto, case: Case) -> bool:
     on_avr = isinstance(crypto.target, Simulator)
-    return on_avr and case.file == "ml-dsa-sign" and case.scheme not in AVR_CACHES
+    return (
+        on_avr and case.file in ("ml-dsa-sign", "ml-dsa-verify") and case.scheme not in AVR_CACHES
+    )
 
 
 def _streamed_answers(streamed: Streamed, case: Case) -> Iterator[tuple[str, object]]:
@@ -139,6 +143,7 @@ def _answers(crypto: Crypto, backend: str, case: Case) -> Iterator[tuple[str, ob
     """What the module computes for a case, each beside the name of the field that expects it."""
     scheme = case.scheme
     get: Callable[[str], Any] = case.fields.__getitem__
+    cached = backend == "tuned" and not _lacks_cache(crypto, case)
 
     def sized(name: str, size: int) -> bytes:
         """The API takes no length for these, and would read past a short one."""
@@ -156,6 +161,10 @@ def _answers(crypto: Crypto, backend: str, case: Case) -> Iterator[tuple[str, ob
         case "ml-kem-decaps":
             dk, ct = sized("dk", MLKEM[scheme].dk), sized("c", MLKEM[scheme].ct)
             yield "k", crypto.mlkem_decaps(scheme, dk, ct)
+            if cached:
+                with crypto.target.scope():
+                    cache = crypto.mlkem_cache_init(scheme, dk)
+                    yield "k", crypto.mlkem_decaps_cached(scheme, cache, ct)
         case "ml-kem-keycheck":
             check_key = crypto.mlkem_check_ek if get("kind") == "ek" else crypto.mlkem_check_dk
             yield "valid", check_key(scheme, get("key"))
@@ -166,16 +175,20 @@ def _answers(crypto: Crypto, backend: str, case: Case) -> Iterator[tuple[str, ob
         case "ml-dsa-verify":
             signed = get("message"), get("context"), get("signature")
             yield "valid", crypto.mldsa_verify(scheme, sized("pk", MLDSA[scheme].pk), *signed)
+            if cached:
+                with crypto.target.scope():
+                    cache = crypto.mldsa_verify_cache_init(scheme, get("pk"))
+                    yield "valid", crypto.mldsa_verify_cached(scheme, cache, *signed)
         case "ml-dsa-sign":
             sk = sized("sk", MLDSA[scheme].sk)
             inputs = get("message"), get("context"), sized("rnd", 32)
             yield "signature", crypto.mldsa_sign(scheme, sk, *inputs)
-            if backend == "tuned" and not _lacks_cache(crypto, case):
-                cache = crypto.mldsa_cache_init(scheme, sk)
-                try:
+            if cached:
+                with crypto.target.scope():
+                    cache = crypto.mldsa_cache_init(scheme, sk)
                     yield "signature", crypto.mldsa_sign_cached(scheme, cache, *inputs)[0]
-                finally:
-                    crypto.target.release(cache)
+                    if crypto.target.has(SIGN_DUAL):
+                        yield "signature", crypto.mldsa_sign_dual(scheme, cache, *inputs)[0]
     if isinstance(crypto.target, Simulator):
         yield from _streamed_answers(Streamed(crypto.target), case)
 
@@ -223,7 +236,7 @@ def run(folder: Path, builds: Sequence[Build]) -> int:
             print(f"FAILED {build.name} {line}")
         print(f"{build.name}: {len(cases) - len(failures)} of {len(cases)} right", flush=True)
         if uncached := sum(_lacks_cache(crypto, case) for case in cases):
-            print(f"{build.name}: {uncached} signings from a cache skipped: it is over 32 KB")
+            print(f"{build.name}: {uncached} uses of a cache skipped: it is too large")
             skipped += uncached
         passed += len(cases) - len(failures)
         failed += len(failures)

@@ -6,7 +6,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(pqcrypto C)
 
-set(PQCRYPTO_KERNELS portable CACHE STRING "The tuned backend's kernels: portable, armv6m or avr")
+set(PQCRYPTO_KERNELS portable CACHE STRING "tuned's kernels: portable, armv6m, armv7em or avr")
 set(PQCRYPTO_DEFINITIONS "" CACHE STRING "Switches of src/config.h, such as PQC_WITH_MLKEM_512=0")
 
 include(sources.cmake)

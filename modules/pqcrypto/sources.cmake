@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 #
-# pqcrypto_sources(<prefix> BACKEND tuned|pqclean KERNELS portable|armv6m|avr [PQCLEAN_DIR <dir>])
+# pqcrypto_sources(<prefix> BACKEND tuned|pqclean KERNELS portable|armv6m|armv7em|avr
+#                  [PQCLEAN_DIR <dir>])
 #
 # Sets, in the caller's scope:
 #   <prefix>_SOURCES             C and assembly files, as absolute paths
@@ -17,10 +18,10 @@ function(pqcrypto_sources prefix)
   set(definitions "")
   set(public_definitions "")
 
-  if(arg_KERNELS STREQUAL "armv6m")
-    list(APPEND definitions PQC_KERNELS_ARMV6M=1)
-    list(APPEND sources ${src}/sha3/keccak_permute_armv6m.S ${src}/sha3/keccak_lanes_armv6m.S)
-    list(APPEND sources ${src}/wipe_armv6m.S)
+  if(arg_KERNELS MATCHES "^(armv6m|armv7em)$")
+    string(TOUPPER PQC_KERNELS_${arg_KERNELS}=1 definitions)
+    list(APPEND sources ${src}/sha3/keccak_permute_${arg_KERNELS}.S)
+    list(APPEND sources ${src}/sha3/keccak_lanes_${arg_KERNELS}.S ${src}/wipe_armv6m.S)
   elseif(arg_KERNELS STREQUAL "avr")
     list(APPEND definitions PQC_KERNELS_AVR=1)
     list(APPEND sources ${src}/sha3/keccak_permute_avr.S ${src}/sha3/keccak_lanes_avr.S)
@@ -28,7 +29,8 @@ function(pqcrypto_sources prefix)
   elseif(arg_KERNELS STREQUAL "portable")
     list(APPEND sources ${src}/sha3/keccak.c ${src}/wipe.c)
   else()
-    message(FATAL_ERROR "pqcrypto has no kernels '${arg_KERNELS}': choose portable, armv6m or avr")
+    message(FATAL_ERROR "pqcrypto has no kernels '${arg_KERNELS}': "
+                        "choose portable, armv6m, armv7em or avr")
   endif()
 
   if(CMAKE_C_COMPILER MATCHES "avr-gcc[^/]*$")

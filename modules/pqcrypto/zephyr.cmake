@@ -14,6 +14,8 @@ function(pqcrypto_zephyr_library)
     set(optimization -O3)
   elseif(CONFIG_PQCRYPTO_KERNELS_ARMV6M)
     set(kernels armv6m)
+  elseif(CONFIG_PQCRYPTO_KERNELS_ARMV7EM)
+    set(kernels armv7em)
   endif()
 
   # PQClean is not a Zephyr module, so it is found where west.yml puts it.

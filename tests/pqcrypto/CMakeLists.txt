@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 
-add_cmocka_tests(pqcrypto)
+add_cmocka_tests(pqcrypto pthread)
 
 # Python builds these. They are listed so that clang-tidy finds them.
 set(avr ${PROJECT_SOURCE_DIR}/tools/emulators/avr)

@@ -76,7 +76,8 @@ def test_the_manual_gives_the_stacks_that_were_measured():
     stacks = {}
     for row in re.findall(r"^\| ML-.*", measured[1], re.M):
         cells = [cell.strip() for cell in row.split("|")]
-        stacks[cells[1]] = max(stacks.get(cells[1], 0), int(cells[-3].replace(",", "")))
+        each_core = int(cells[-3].replace(",", "")) // (2 if cells[2] == "sign-dual" else 1)
+        stacks[cells[1]] = max(stacks.get(cells[1], 0), each_core)
     rows = re.findall(
         r"^\| (ML-\S+) \| (\d+) KB \|", (docs / "design/cryptography.md").read_text(), re.M
     )

@@ -71,7 +71,12 @@ def fitting_signature(scheme, z, hints):
 
 
 def verifies(crypto, scheme, sig):
-    return crypto.mldsa_verify(scheme, null_key(scheme), MESSAGE, b"", bytes(sig))
+    signed = MESSAGE, b"", bytes(sig)
+    valid = crypto.mldsa_verify(scheme, null_key(scheme), *signed)
+    with crypto.target.scope():
+        cache = crypto.mldsa_verify_cache_init(scheme, null_key(scheme))
+        assert crypto.mldsa_verify_cached(scheme, cache, *signed) == valid
+    return valid
 
 
 def test_verify_keeps_z_under_its_bound(crypto, scheme):

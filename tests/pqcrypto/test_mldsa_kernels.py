@@ -2,18 +2,18 @@
 
 import random
 import struct
+from itertools import product
 
 import pytest
 
 from tools.emulators.cycles import Build, load
 from tools.generate import mldsa_twiddles
-from tools.support import paths
 
 Q = 8380417
 END = 2**32 - 1
 # Coefficient i of a transform is the polynomial's value at POINTS[i] (FIPS 204, section 7.5).
 POINTS = [pow(1753, 2 * int(f"{i:08b}"[::-1], 2) + 1, Q) for i in range(256)]
-ALMOST_REDUCED = int(1.26 * Q)
+REDUCED = (int(-0.26 * Q), int(1.26 * Q))
 
 
 def words(values):
@@ -24,25 +24,33 @@ def signed(data):
     return list(struct.unpack(f"<{len(data) // 4}i", data))
 
 
+def is_reduced(values):
+    return REDUCED[0] <= min(values) and max(values) <= REDUCED[1]
+
+
 class Twins:
-    def __init__(self):
-        self.machines = [load(Build(assembly=assembly)).target for assembly in (True, False)]
+    def __init__(self, cpu):
+        self.machines = [load(Build(cpu=cpu)).target, load(Build(assembly=False)).target]
+        self.wide = cpu == "cortex-m4"
 
     def run(self, kernel, first, *rest):
-        """Returns what both leave in their first argument, and their results."""
+        """Returns what the assembly leaves in its first argument, and both results."""
         outputs, results = [], []
         for machine in self.machines:
             data = words(first)
             arguments = [each(machine) if callable(each) else each for each in rest]
             results.append(machine.call(f"pqc_mldsa_{kernel}", data, *arguments))
             outputs.append(signed(data))
-        assert outputs[0] == outputs[1]
+        if self.wide and ("ntt" in kernel or "multiply" in kernel):
+            assert all((ours - twin) % Q == 0 for ours, twin in zip(*outputs, strict=True))
+        else:
+            assert outputs[0] == outputs[1]
         return outputs[0], results
 
 
-@pytest.fixture(scope="module")
-def twins():
-    return Twins()
+@pytest.fixture(scope="module", params=["cortex-m0plus", "cortex-m4"])
+def twins(request):
+    return Twins(request.param)
 
 
 @pytest.fixture
@@ -68,8 +76,7 @@ def evaluate(polynomial, point):
 
 
 def test_the_committed_twiddles_are_the_generators():
-    committed = paths.ROOT / "modules/pqcrypto/src/mldsa/twiddles.c"
-    assert committed.read_text() == mldsa_twiddles.generate()
+    assert mldsa_twiddles.OUTPUT.read_text() == mldsa_twiddles.generate()
 
 
 def test_ntt(twins, rng):
@@ -81,7 +88,7 @@ def test_ntt(twins, rng):
 
 
 def test_inverse_ntt(twins, rng):
-    for a in polynomials(rng, -ALMOST_REDUCED, ALMOST_REDUCED):
+    for a in polynomials(rng, *REDUCED):
         out, _ = twins.run("inverse_ntt", a)
         assert max(map(abs, out)) <= 80 * Q
         for i in rng.sample(range(256), 16):
@@ -96,12 +103,34 @@ def test_multiply_add(twins, rng, count):
         return [rng.choice([*ends, rng.randint(lowest, highest)]) for _ in range(256)]
 
     for _ in range(40):
-        total = near_ends(-ALMOST_REDUCED, ALMOST_REDUCED)
+        total = near_ends(*REDUCED)
         a, b = near_ends(-(2**22), Q - 1), near_ends(-(2**22), 2**22)
         out, _ = twins.run("multiply_add", total, bytes(words(a)), bytes(words(b)), count)
-        assert max(map(abs, out)) <= ALMOST_REDUCED
+        assert is_reduced(out)
         assert all((total[i] + a[i] * b[i] - out[i]) % Q == 0 for i in range(count))
         assert out[count:] == total[count:]
+
+
+def test_multiply_square(twins, rng):
+    # The estimate is worst for the largest sizes, with 63 dropped from a and 64 from v.
+    entries = [Q // 2, Q // 2 - 1, -(Q // 2), 63 - Q // 2]
+    factors = [2**22, 2**22 - 64, 2**22 - 65, -(2**22), 63 - 2**22, 64 - 2**22]
+    for turn in range(30):
+        matrix, columns = [], []
+        for _ in range(256):
+            alike = turn < 10
+            for pool, size, out, count in (
+                (entries, Q // 2, matrix, 16),
+                (factors, 2**22, columns, 4),
+            ):
+                choices = [*pool, rng.randint(-size, size)] if turn < 20 else range(-size, size + 1)
+                out += [rng.choice(choices)] * count if alike else rng.choices(choices, k=count)
+        v = [value for column in range(4) for value in columns[column::4]]
+        out, _ = twins.run("multiply_square", v, bytes(words(matrix)))
+        assert is_reduced(out)
+        for row, i in product(range(4), range(256)):
+            terms = (matrix[16 * i + 4 * column + row] * v[256 * column + i] for column in range(4))
+            assert (sum(terms) - out[256 * row + i]) % Q == 0
 
 
 @pytest.mark.parametrize("groups", [1, 2, 14])

@@ -2,6 +2,7 @@
 
 /* ML-KEM and the sponge under the sanitizers, in heap buffers of exactly their size. */
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,6 +47,27 @@ static void stream(enum pqc_mlkem_set set, uint8_t *ek, uint8_t *ct, const uint8
 	assert_memory_equal(received, secret, sizeof(received));
 }
 
+static void from_a_cache(enum pqc_mlkem_set set, uint8_t *dk, const uint8_t *ct,
+			 const uint8_t *secret)
+{
+	uint32_t *cache = malloc(PQC_MLKEM_CACHE_BYTES(set));
+	uint8_t received[PQC_MLKEM_SECRET_BYTES];
+
+	assert_int_equal(pqc_mlkem_cache_init(set, cache, dk), 0);
+	assert_int_equal(pqc_mlkem_decaps_cached(set, received, ct, cache), 0);
+	assert_memory_equal(received, secret, sizeof(received));
+	assert_int_equal(
+		pqc_mlkem_decaps_cached(set == PQC_MLKEM_512 ? PQC_MLKEM_768 : PQC_MLKEM_512,
+					received, ct, cache),
+		-EINVAL);
+	pqc_wipe(cache, PQC_MLKEM_CACHE_BYTES(set));
+	dk[PQC_MLKEM_DK_BYTES(set) - 33] ^= 1;
+	assert_int_equal(pqc_mlkem_cache_init(set, cache, dk), -EINVAL);
+	dk[PQC_MLKEM_DK_BYTES(set) - 33] ^= 1;
+	assert_int_equal(pqc_mlkem_decaps_cached(set, received, ct, cache), -EINVAL);
+	free(cache);
+}
+
 static void round_trip(enum pqc_mlkem_set set, size_t skew, struct pqc_shake *random)
 {
 	uint8_t *ek = malloc(skew + PQC_MLKEM_EK_BYTES(set));
@@ -63,10 +85,12 @@ static void round_trip(enum pqc_mlkem_set set, size_t skew, struct pqc_shake *ra
 	assert_int_equal(pqc_mlkem_decaps(set, received, &ct[skew], &dk[skew]), 0);
 	assert_memory_equal(sent, received, sizeof(sent));
 	stream(set, &ek[skew], &ct[skew], seed, m, sent);
+	from_a_cache(set, &dk[skew], &ct[skew], sent);
 
 	pqc_shake_squeeze(random, &ct[skew], PQC_MLKEM_CT_BYTES(set));
 	assert_int_equal(pqc_mlkem_decaps(set, received, &ct[skew], &dk[skew]), 0);
 	assert_memory_not_equal(sent, received, sizeof(sent));
+	from_a_cache(set, &dk[skew], &ct[skew], received);
 	free(ek);
 	free(dk);
 	free(ct);

@@ -16,10 +16,14 @@ GAMMAS = [pow(17, 2 * int(f"{index:07b}"[::-1], 2) + 1, Q) for index in range(12
 WIDTHS = (1, 4, 5, 10, 11)
 
 
-@pytest.fixture(scope="module", params=["armv6m", "avr"])
+@pytest.fixture(scope="module", params=["armv6m", "armv7em", "avr"])
 def run(request, start):
     """Calls every twin, requires equal results, and returns the first argument as they left it."""
-    others = {"armv6m": [Build()], "avr": [AvrBuild(), only_for(*MLKEM, assembly=False)]}
+    others = {
+        "armv6m": [Build()],
+        "armv7em": [Build(cpu="cortex-m4")],
+        "avr": [AvrBuild(), only_for(*MLKEM, assembly=False)],
+    }
     builds = [Build(cpu="host"), *others[request.param]]
     twins = [start(build).target for build in builds]
 
@@ -27,10 +31,11 @@ def run(request, start):
         outputs = [bytearray(first) for _ in twins]
         for build, target, output in zip(builds, twins, outputs, strict=True):
             target.call(f"pqc_mlkem_{kernel}", output, *others, *constants(build, target))
-        assert outputs == [outputs[0]] * len(twins)
-        return outputs[0]
+        if call.is_exact or kernel != "ntt":
+            assert outputs == [outputs[0]] * len(twins)
+        return outputs[-1]
 
-    call.twins = twins
+    call.twins, call.is_exact = twins, request.param != "armv7em"
     return call
 
 
@@ -115,7 +120,7 @@ def test_ntt(run):
         out = values(run("ntt", raw(f)))
         assert [value % Q for value in out] == ntt(f)
         assert max(out) <= max(f) + 14 * Q - 7
-    assert values(run("ntt", raw(rising())))[0] == 16 * Q - 8
+    assert not run.is_exact or values(run("ntt", raw(rising())))[0] == 16 * Q - 8
 
 
 def test_inverse_ntt(run):

@@ -8,9 +8,9 @@ import pytest
 
 from tools.emulators.avr.build import AvrBuild
 from tools.emulators.cycles import Build, Secret, leaks
-from tools.generate import keccak, keccak_avr
+from tools.generate import keccak, keccak_armv7em, keccak_avr
 
-HOST, ASSEMBLY = Build(cpu="host"), (Build(), AvrBuild())
+HOST, ASSEMBLY = Build(cpu="host"), (Build(), Build(cpu="cortex-m4"), AvrBuild())
 SHAKE_BYTES = 204
 SHAKES = {128: (hashlib.shake_128, 168), 256: (hashlib.shake_256, 136)}
 DEEPER = Path(__file__).with_name("deeper.S")
@@ -135,6 +135,6 @@ def test_hashing_leaves_no_secret_on_the_stack(level):
     assert machine.findings() == []
 
 
-@pytest.mark.parametrize("generator", [keccak, keccak_avr])
+@pytest.mark.parametrize("generator", [keccak, keccak_armv7em, keccak_avr])
 def test_the_committed_assembly_is_the_generators(generator):
     assert generator.OUTPUT.read_text() == generator.generate()

@@ -1,24 +1,25 @@
-"""The roots of unity of ML-DSA's NTT, in the form that mldsa/kernels.h describes."""
+"""The roots of unity of ML-DSA's NTT, in the form and order that mldsa/kernels.h describes."""
 
+from tools.support import paths
+
+OUTPUT = paths.ROOT / "modules/pqcrypto/src/mldsa/twiddles.c"
 Q = 8380417
 # A primitive 512th root of unity (FIPS 204, section 7.5).
 ZETA = 1753
 
 
-def entry(index: int) -> str:
-    root = pow(ZETA, int(f"{index:08b}"[::-1], 2), Q)
-    if root > Q // 2:
-        root -= Q
-    ratio = ((root << 30) + Q // 2) // Q
-    high = ratio >> 15 | 1
-    low = ratio - (high << 15)
-    words = (low - (high << 15), high, root * pow(high, -1, 2**32))
-    return "{" + ", ".join(f"0x{word % 2**32:08x}" for word in words) + "},"
+def rows(groups: list[tuple[int, int]], bits: int) -> list[str]:
+    """A group is a run of layers that one pass takes: the first of them, and how many."""
+    entries = []
+    for first, layers in groups:
+        for block in range(1 << first, 2 << first):
+            for index in ((block << n) + i for n in range(layers) for i in range(1 << n)):
+                root = (pow(ZETA, int(f"{index:08b}"[::-1], 2), Q) + Q // 2) % Q - Q // 2
+                entries.append(f"{{{((root << bits) + Q // 2) // Q}, {root}}},")
+    return ["\t" + " ".join(entries[at : at + 3]) for at in range(0, len(entries), 3)]
 
 
 def generate() -> str:
-    entries = [entry(index) for index in range(1, 256)]
-    rows = ["\t" + " ".join(entries[at : at + 2]) for at in range(0, len(entries), 2)]
     lines = [
         "/* SPDX-License-Identifier: Apache-2.0 */",
         "",
@@ -27,9 +28,18 @@ def generate() -> str:
         '#include "mldsa/kernels.h"',
         "",
         "/* clang-format off */",
+        "PQC_HOT_TABLE(pqc_mldsa_twiddles)",
         "const struct mldsa_twiddle pqc_mldsa_twiddles[MLDSA_N - 1] = {",
-        *rows,
+        "#if PQC_KERNELS_ARMV7EM",
+        *rows([(0, 3), (3, 3), (6, 2)], 32),
+        "#else",
+        *rows([*((layer, 1) for layer in range(6)), (6, 2)], 16),
+        "#endif",
         "};",
         "/* clang-format on */",
     ]
     return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    OUTPUT.write_text(generate())

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* What every file of ARMv6-M assembly starts with. */
+/* What every file of Arm assembly starts with. */
 
 #include "config.h"
 

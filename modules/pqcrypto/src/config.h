@@ -39,6 +39,11 @@
 #define PQC_KERNELS_ARMV6M 0
 #endif
 
+/* So does the ARMv7E-M assembly, with some of ARMv6-M's. */
+#ifndef PQC_KERNELS_ARMV7EM
+#define PQC_KERNELS_ARMV7EM 0
+#endif
+
 /* The AVR assembly does, and its tables lie in program memory. */
 #ifndef PQC_KERNELS_AVR
 #define PQC_KERNELS_AVR 0
@@ -81,12 +86,14 @@
 #define PQC_UNROLL(times)
 #endif
 
-/* Marks a C function as a hot kernel. The linker adds veneers between flash and SRAM. */
+/* Mark a hot kernel in C, and its table. The linker adds veneers between flash and SRAM. */
 #if PQC_KERNELS_IN_RAM
-#define PQC_QUOTE(text)  #text
-#define PQC_STRING(text) PQC_QUOTE(text)
-#define PQC_HOT(name)    __attribute__((noinline, section(PQC_STRING(PQC_RAM_SECTION) "." #name)))
+#define PQC_QUOTE(text)     #text
+#define PQC_STRING(text)    PQC_QUOTE(text)
+#define PQC_HOT_TABLE(name) __attribute__((section(PQC_STRING(PQC_RAM_SECTION) "." #name)))
+#define PQC_HOT(name)       PQC_NOINLINE PQC_HOT_TABLE(name)
 #else
+#define PQC_HOT_TABLE(name)
 #define PQC_HOT(name)
 #endif
 

@@ -38,14 +38,14 @@ def run(tmp_path, monkeypatch):
 def test_without_a_workspace_the_tuned_rows_are_written(run, monkeypatch, capsys):
     monkeypatch.setattr(paths, "pqclean", lambda: None)
     rows = run("--scheme", "ml-dsa-44")
-    names = ["keygen", "sign", "verify", "sign-cached", "sign-online"]
+    names = ["keygen", "sign", "verify", "verify-cached", "sign-cached", "sign-dual", "sign-online"]
     assert list(rows) == [("tuned", name) for name in names]
     for row in rows.values():
         assert (row["scheme"], row["runs"]) == ("ML-DSA-44", "2")
         assert 0 < int(row["min"]) <= int(row["mean"]) <= int(row["p99"]) == int(row["max"])
         assert min(int(row["stack"]), int(row["code"])) > 0
-    plain, cached, online = (rows["tuned", name] for name in names if "sign" in name)
-    assert plain["attempts"] == cached["attempts"]
+    plain, cached, dual, online = (rows["tuned", name] for name in names if "sign" in name)
+    assert plain["attempts"] == cached["attempts"] == dual["attempts"]
     assert int(plain["cache"]) == 0 < int(cached["cache"])
     assert min(int(online["commitment"]), int(online["idle"])) > 0
     assert f"skipped the 3 pqclean rows: {paths.NO_PQCLEAN}" in capsys.readouterr().out
@@ -95,7 +95,7 @@ def test_a_target_is_met_at_its_limit_and_missed_beyond(excess, shown, verdict):
             Key("pqclean", "ML-DSA-65", "sign"): Samples([6_000_000], stack=80_000),
         },
         code={ours: 1},
-        cache_bytes={"ML-DSA-65": 50_000},
+        cache_bytes={ours: 50_000},
         sizes={builds.BUDGETED: builds.Size(40_960 + excess, 12_288 + excess, 0)},
     )
     assert [target.verdict for target in targets.evaluate(results)] == [verdict] * 4

@@ -14,13 +14,14 @@ from tools.bench.crypto.measure import Job, Samples, measure
 from tools.bench.crypto.results import PREPARATIONS, Key, Results
 from tools.emulators.cycles import MLDSA, MLKEM, Refused
 from tools.emulators.cycles.image import Image
+from tools.emulators.cycles.pair import with_second_core
 from tools.emulators.cycles.workload import host, operations
 from tools.support import markdown, paths
 from tools.support.paths import ToolError
 
 CSV = paths.BUILD / "bench" / "cycles.csv"
 # Signing time is random, so it needs many cases. The others vary by about one percent.
-RUNS = {"sign": 200, "sign-cached": 200, "sign-online": 700}
+RUNS = {"sign": 200, "sign-cached": 200, "sign-dual": 200, "sign-online": 700}
 OTHER_RUNS = 30
 CLASSICAL_RUNS = 10
 QUICK_DIVISOR = 20
@@ -30,8 +31,8 @@ POOL_CAPACITIES = (2, 4, 8, 16)
 def all_rows() -> Iterator[Key]:
     for backend in builds.LEVELS:
         for scheme in [*MLKEM, *MLDSA]:
-            for operation in operations(scheme, backend):
-                if operation not in PREPARATIONS["sign-online"]:
+            for operation in operations(scheme, backend, cores=2):
+                if not any(operation in steps for steps in PREPARATIONS.values()):
                     yield Key(backend, scheme, operation)
     for scheme, functions in classical.OPERATIONS.items():
         yield from (Key("mbedtls", scheme, operation) for operation in functions)
@@ -53,9 +54,7 @@ def _parse(arguments: Sequence[str] | None) -> tuple[argparse.Namespace, list[Ke
         )
     parser.add_argument("--quick", action="store_true", help="a twentieth of the cases")
     parser.add_argument("--sizes", action="store_true", help="only the table of flash and RAM")
-    parser.add_argument(
-        "--docs", action="store_true", help="also rewrite docs/design/performance.md"
-    )
+    parser.add_argument("--docs", action="store_true", help="also rewrite docs/results/cycles.md")
     parser.add_argument("--fresh", action="store_true", help="ignore the counts of earlier runs")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="processes to use")
     parser.add_argument("--csv", type=Path, default=CSV, help="where to write the rows")
@@ -91,10 +90,14 @@ def _plan(rows: Sequence[Key], quick: bool, results: Results) -> dict[Key, Job]:
             image = classical.image(compiled, key.scheme, key.operation)
             results.code[key] = Image(image).flash_bytes
         else:
-            image = builds.build_for(key.backend, key.scheme).link()
+            build = builds.build_for(key.backend, key.scheme)
+            image = (with_second_core(build) if key.operation == "sign-dual" else build).link()
             results.code[key] = builds.code_bytes(*key)
         if key.operation in PREPARATIONS:
-            results.cache_bytes[key.scheme] = host().cache_bytes(key.scheme)
+            public = key.operation == "verify-cached"
+            size = host().verify_cache_bytes if public else host().cache_bytes
+            results.cache_bytes[key] = size(key.scheme)
+        if key.operation == "sign-online":
             results.commitment_bytes[key.scheme] = host().commitment_bytes(key.scheme)
         for operation in (key.operation, *PREPARATIONS.get(key.operation, ())):
             runs = CLASSICAL_RUNS if key.backend == "mbedtls" else RUNS.get(operation, OTHER_RUNS)

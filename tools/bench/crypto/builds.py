@@ -12,14 +12,30 @@ DEFAULT = PAIRS[0]
 # As modules/pqcrypto/zephyr.cmake builds them.
 LEVELS = {"tuned": "-O2", "pqclean": "-O3"}
 
-_KEM = ["keygen", "encaps", "decaps", "check_ek", "check_dk"]
-_CACHED = ["cache_init", "sign_cached"]
-_ONLINE = ["pool_init", "pool_add", "pool_count", "pool_clear", "sign_online"]
-# Every function that a firmware can call.
-API = [
-    *(f"pqc_mlkem_{name}" for name in _KEM),
-    *(f"pqc_mldsa_{name}" for name in ["keygen", "sign", "verify", *_CACHED, *_ONLINE]),
+_KEM = ["keygen", "encaps", "decaps", "check_ek", "check_dk", "cache_init", "decaps_cached"]
+# The functions of each operation that is more than the one of its name.
+_NEEDS = {
+    "decaps-cached": ["cache_init", "decaps_cached"],
+    "verify-cached": ["verify_cache_init", "verify_cached"],
+    "sign-cached": ["cache_init", "sign_cached"],
+    "sign-dual": ["cache_init", "sign_dual", "help"],
+    "sign-online": [
+        "cache_init",
+        "pool_init",
+        "pool_add",
+        "pool_count",
+        "pool_clear",
+        "sign_online",
+    ],
+}
+_DSA = [
+    "keygen",
+    "sign",
+    "verify",
+    *(name for names in list(_NEEDS.values())[1:] for name in names),
 ]
+# Every function that a firmware can call.
+API = [*(f"pqc_mlkem_{name}" for name in _KEM), *(f"pqc_mldsa_{name}" for name in _DSA)]
 
 
 def build(backend: str, schemes: Collection[str], *switches: str, assembly: bool = True) -> Build:
@@ -39,9 +55,8 @@ def build_for(backend: str, scheme: str) -> Build:
 
 def code_bytes(backend: str, scheme: str, operation: str) -> int:
     """The flash of an image that holds one operation and whatever must run before it."""
-    names = {"sign-cached": _CACHED, "sign-online": ["cache_init", *_ONLINE]}
     family = "mlkem" if scheme in MLKEM else "mldsa"
-    symbols = [f"pqc_{family}_{name}" for name in names.get(operation, [operation])]
+    symbols = [f"pqc_{family}_{name}" for name in _NEEDS.get(operation, [operation])]
     return Image(build_for(backend, scheme).link(only=symbols)).flash_bytes
 
 

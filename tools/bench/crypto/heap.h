@@ -8,8 +8,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifndef HEAP_BYTES
+#define HEAP_BYTES 32768
+#endif
+
 /* Static, so `make bench` counts its use in the stack column. */
-static _Alignas(8) uint8_t heap[32768];
+static _Alignas(8) uint8_t heap[HEAP_BYTES];
 
 void *_sbrk(ptrdiff_t increment) /* NOLINT(bugprone-reserved-identifier) */
 {

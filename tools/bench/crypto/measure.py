@@ -9,6 +9,7 @@ from pathlib import Path
 from tools.bench.crypto import classical
 from tools.emulators.cycles import Crypto, Machine
 from tools.emulators.cycles.cache import remembered
+from tools.emulators.cycles.pair import Pair
 from tools.emulators.cycles.workload import CONTEXT, POOL_CAPACITY, Workload, host
 from tools.support import paths
 from tools.support.paths import ToolError
@@ -16,7 +17,10 @@ from tools.support.paths import ToolError
 CACHE = paths.BUILD / "bench" / "cache"
 # Besides the image, a measurement depends on the code that makes its inputs and counts it.
 _METHOD = (
-    *(f"emulators/cycles/{name}.py" for name in ("api", "image", "machine", "target", "workload")),
+    *(
+        f"emulators/cycles/{name}.py"
+        for name in ("api", "image", "machine", "pair", "target", "workload")
+    ),
     *("emulators/cycles/core/*.[ch]", "bench/crypto/measure.py", "bench/crypto/classical.py"),
 )
 
@@ -75,14 +79,14 @@ def _post_quantum(job: Job, machine: Machine) -> Samples:
     measured = Workload(Crypto(machine), job.scheme, job.pool_capacity)
     # The host repeats each case. Its cached signing also tells the attempts of plain signing.
     reference = Workload(host(), job.scheme, job.pool_capacity)
-    twin = "sign-cached" if job.operation == "sign" else job.operation
+    twin = "sign-cached" if job.operation in ("sign", "sign-dual") else job.operation
     start = host().target.allocate(0)
     for index in range(job.runs):
         outcome = measured.prepare(job.operation, index)()
         samples.note(machine)
         expected = reference.prepare(twin, index)()
         right = outcome.output == expected.output
-        if job.operation == "verify":
+        if job.operation in ("verify", "verify-cached"):
             right = outcome.output == b"\x01"
         elif job.operation == "sign-online":
             pk, message = reference.signing_inputs(0)[0], reference.signing_inputs(index)[2]
@@ -99,7 +103,7 @@ def _post_quantum(job: Job, machine: Machine) -> Samples:
 
 def measure(job: Job, fresh: bool = False) -> Samples:
     """Counts are exact, so those of an unchanged image are reused unless `fresh`."""
-    machine = Machine(job.image)
+    machine = Pair(job.image)
     count = _classical if job.backend == "mbedtls" else _post_quantum
     inputs = (machine.image.digest, *list(asdict(job).values())[1:])
     return Samples(**remembered(CACHE, inputs, _METHOD, lambda: asdict(count(job, machine)), fresh))

@@ -15,7 +15,13 @@ COLUMNS = (
     *("stack", "code", "cache", "pool", "commitment", "attempts", "setup", "idle"),
 )
 # Measured like operations, and reported as columns of the rows that need them.
-PREPARATIONS = {"sign-cached": ("cache-init",), "sign-online": ("cache-init", "commit")}
+PREPARATIONS = {
+    "decaps-cached": ("cache-init",),
+    "verify-cached": ("verify-cache-init",),
+    "sign-cached": ("cache-init",),
+    "sign-dual": ("cache-init",),
+    "sign-online": ("cache-init", "commit"),
+}
 
 
 class Key(NamedTuple):
@@ -29,7 +35,7 @@ class Results:
     samples: dict[Key, Samples] = field(default_factory=dict)
     # Has the keys of the CSV's rows, in their order.
     code: dict[Key, int] = field(default_factory=dict)
-    cache_bytes: dict[str, int] = field(default_factory=dict)
+    cache_bytes: dict[Key, int] = field(default_factory=dict)
     commitment_bytes: dict[str, int] = field(default_factory=dict)
     # ML-DSA-44's online signing, by the pool's capacity.
     pools: dict[int, Samples] = field(default_factory=dict)
@@ -58,8 +64,9 @@ class Results:
         if samples.attempts:
             row["attempts"] = round(statistics.fmean(samples.attempts), 3)
         if key.operation in PREPARATIONS:
-            row["cache"] = self.cache_bytes[key.scheme]
-            row["setup"] = round(self.samples[key._replace(operation="cache-init")].mean)
+            row["cache"] = self.cache_bytes[key]
+            setup = key._replace(operation=PREPARATIONS[key.operation][0])
+            row["setup"] = round(self.samples[setup].mean)
         if key.operation == "sign-online":
             row["commitment"] = self.commitment_bytes[key.scheme]
             row["pool"] = POOL_CAPACITY * row["commitment"]

@@ -39,19 +39,26 @@ def _operations(results: Results, backends: Sequence[str]) -> str:
     return table([*headers, "attempts", "stack", "code"], rows, 2)
 
 
+def _caches(results: Results) -> str:
+    rows = []
+    for key in results.code:
+        if key.operation.endswith("-cached"):
+            row = results.row(key)
+            step = results.samples[key._replace(operation=PREPARATIONS[key.operation][0])]
+            rows.append([key.scheme, key.operation, row["cache"], _kilo(step.mean), step.stack])
+    return table(["scheme", "operation", "cache bytes", "making it", "its stack"], rows, 2)
+
+
 def _ahead(results: Results) -> str:
     rows = []
     for scheme in MLDSA:
         if (key := Key("tuned", scheme, "sign-online")) in results.code:
             row = results.row(key)
-            steps = [
-                results.samples[key._replace(operation=s)] for s in PREPARATIONS[key.operation]
-            ]
-            cache = [row["cache"], _kilo(row["setup"])]
-            pool = [row["commitment"], _kilo(steps[1].mean), _kilo(row["idle"])]
-            rows.append([scheme, *cache, *pool, max(step.stack for step in steps)])
-    headers = ["scheme", "cache bytes", "making it", "commitment bytes", "making one"]
-    return table([*headers, "idle per signature", "their stack"], rows, 1)
+            commit = results.samples[key._replace(operation="commit")]
+            pool = [row["commitment"], _kilo(commit.mean), _kilo(row["idle"])]
+            rows.append([scheme, *pool, commit.stack])
+    headers = ["scheme", "commitment bytes", "making one", "idle per signature", "its stack"]
+    return table(headers, rows, 1)
 
 
 def _pools(results: Results) -> str:
@@ -90,7 +97,8 @@ def _sizes(results: Results) -> str:
 # By the name of its markers in the page: a caption for the terminal, and the table.
 SECTIONS: dict[str, tuple[str, Callable[[Results], str]]] = {
     "tuned": ("tuned", lambda results: _operations(results, ["tuned"])),
-    "ahead": ("Work done ahead of signing", _ahead),
+    "caches": ("Caches", _caches),
+    "ahead": ("Commitments", _ahead),
     "pools": ("ML-DSA-44 sign-online, by the size of the pool", _pools),
     "baselines": (
         "pqclean and mbedTLS",

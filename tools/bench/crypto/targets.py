@@ -12,6 +12,14 @@ FLASH_BUDGET = 40 * KB
 KERNEL_BUDGET = 12 * KB
 _SIGN_STACK = {"ML-DSA-44": 8 * KB, "ML-DSA-65": 11 * KB, "ML-DSA-87": 14 * KB}
 
+# The most cycles on average and at the 99th percentile, and the most bytes of cache and stack.
+_LIMITS = {
+    Key("tuned", "ML-KEM-768", "decaps-cached"): (700_000, None, 10 * KB),
+    Key("tuned", "ML-DSA-44", "verify-cached"): (750_000, None, 24 * KB),
+    Key("tuned", "ML-DSA-44", "sign-cached"): (3_700_000, None, None),
+    Key("tuned", "ML-DSA-44", "sign-dual"): (2_350_000, 8_500_000, None),
+}
+
 
 @dataclass(frozen=True)
 class Target:
@@ -47,6 +55,17 @@ def evaluate(results: Results) -> Iterator[Target]:
             continue
         subject = f"{key.scheme} {key.operation}"
         ours, theirs = results.samples[key], results.baseline(key)
+        memory = results.cache_bytes.get(key, 0) + ours.stack
+        figures = {
+            "mean cycles": round(ours.mean),
+            "p99 cycles": ours.percentile(99),
+            "cache and stack": memory,
+        }
+        for (quantity, value), most in zip(figures.items(), _LIMITS.get(key, ()), strict=False):
+            if most:
+                yield Target(subject, quantity, value, most)
+        if key.operation in ("decaps-cached", "verify-cached", "sign-dual"):
+            continue
         ratio = theirs.mean / ours.mean if theirs else None
         yield Target(subject, "speed-up", ratio, _speed_up(key))
         if key.scheme in MLKEM:
@@ -56,7 +75,6 @@ def evaluate(results: Results) -> Iterator[Target]:
         elif key.operation == "sign":
             yield Target(subject, "stack", ours.stack, _SIGN_STACK[key.scheme])
         elif key.operation == "sign-cached":
-            memory = results.cache_bytes[key.scheme] + ours.stack
             limit = theirs.stack * 3 // 4 if theirs else None
             yield Target(subject, "cache and stack", memory, limit)
     if cached := results.samples.get(Key("tuned", "ML-DSA-44", "sign-cached")):

@@ -11,6 +11,7 @@ from tools.emulators.cycles.api import MLDSA, MLKEM, Crypto, Refused
 from tools.emulators.cycles.build import EMULATORS, Build
 from tools.emulators.cycles.host import Host
 from tools.emulators.cycles.machine import Machine
+from tools.emulators.cycles.pair import Pair
 from tools.emulators.cycles.qemu import Qemu
 from tools.emulators.cycles.target import Buffer, Fault, Secret, Target
 
@@ -36,4 +37,4 @@ def load(build: Build) -> Crypto:
     image = build.link()
     if build.cpu in EMULATORS:
         return Crypto(Qemu(image, build.cpu))
-    return Crypto(Host(image) if build.cpu == "host" else Machine(image))
+    return Crypto(Host(image) if build.cpu == "host" else Pair(image))

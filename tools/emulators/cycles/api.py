@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tools.emulators.cycles.target import Argument, Buffer, Target
+from tools.emulators.cycles.target import Argument, Buffer, Fault, Target
 
 
 class KemSet(NamedTuple):
@@ -90,6 +90,17 @@ class Crypto:
         self._call("mlkem_decaps", MLKEM[scheme].id, secret, ct, dk)
         return bytes(secret)
 
+    def mlkem_cache_init(self, scheme: str, dk: bytes, reuse: Buffer | None = None) -> Buffer:
+        """Returns the cache: `reuse`, or else a new one, which `target.release` frees."""
+        cache = reuse or self.target.allocate(self.cache_bytes(scheme))
+        self._call("mlkem_cache_init", MLKEM[scheme].id, cache, dk)
+        return cache
+
+    def mlkem_decaps_cached(self, scheme: str, cache: Buffer, ct: bytes) -> bytes:
+        secret = _blank(32)
+        self._call("mlkem_decaps_cached", MLKEM[scheme].id, secret, ct, cache)
+        return bytes(secret)
+
     def mlkem_check_ek(self, scheme: str, ek: bytes) -> bool:
         return self._call("mlkem_check_ek", MLKEM[scheme].id, ek, len(ek), no="EINVAL")
 
@@ -115,14 +126,32 @@ class Crypto:
         arguments = (pk, _message(message, context), sig, len(sig))
         return self._call("mldsa_verify", MLDSA[scheme].id, *arguments, no="EBADMSG")
 
+    def verify_cache_bytes(self, scheme: str) -> int:
+        return self.target.call("cycles_verify_cache_bytes", MLDSA[scheme].id)
+
+    def mldsa_verify_cache_init(
+        self, scheme: str, pk: bytes, reuse: Buffer | None = None
+    ) -> Buffer:
+        cache = reuse or self.target.allocate(self.verify_cache_bytes(scheme))
+        self._call("mldsa_verify_cache_init", MLDSA[scheme].id, cache, pk)
+        return cache
+
+    def mldsa_verify_cached(
+        self, scheme: str, cache: Buffer, message: bytes, context: bytes, sig: bytes
+    ) -> bool:
+        arguments = (cache, _message(message, context), sig, len(sig))
+        return self._call("mldsa_verify_cached", MLDSA[scheme].id, *arguments, no="EBADMSG")
+
     def cache_bytes(self, scheme: str) -> int:
+        """Of a private key's cache."""
+        if scheme in MLKEM:
+            return self.target.call("cycles_mlkem_cache_bytes", MLKEM[scheme].id)
         return self.target.call("cycles_cache_bytes", MLDSA[scheme].id)
 
     def commitment_bytes(self, scheme: str) -> int:
         return self.target.call("cycles_commitment_bytes", MLDSA[scheme].id)
 
     def mldsa_cache_init(self, scheme: str, sk: bytes, reuse: Buffer | None = None) -> Buffer:
-        """Returns the cache: `reuse`, or else a new one, which `target.release` frees."""
         cache = reuse or self.target.allocate(self.cache_bytes(scheme))
         self._call("mldsa_cache_init", MLDSA[scheme].id, cache, sk)
         return cache
@@ -132,6 +161,17 @@ class Crypto:
     ) -> tuple[bytes, int]:
         """Returns the signature and the number of attempts."""
         return self._sign("mldsa_sign_cached", scheme, cache, _message(message, context), rnd)
+
+    def mldsa_sign_dual(
+        self, scheme: str, cache: Buffer, message: bytes, context: bytes, rnd: bytes
+    ) -> tuple[bytes, int]:
+        """Likewise, on a `Pair`, with dual.c's helper."""
+        spare = _blank(MLDSA[scheme].sig)
+        arguments = (cache, spare, _message(message, context), rnd)
+        result = self._sign("mldsa_sign_on_rp2040", scheme, *arguments)
+        if any(spare):
+            raise Fault("pqc_mldsa_sign_dual did not wipe its spare buffer")
+        return result
 
     def mldsa_pool_init(self, scheme: str, capacity: int) -> Pool:
         """Returns a new pool, which `target.release(pool.state)` frees."""

@@ -30,14 +30,24 @@ TOOLCHAINS = {
         ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "-mthumb"],
         [*GUEST, "-Wl,-Ttext=0x400,-u,guest_nothing"],
     ),
+    # The AN505 starts in its secure state, whose memories have other addresses.
+    "cortex-m33": (
+        ["arm-none-eabi-gcc", "-mcpu=cortex-m33", "-mthumb"],
+        [*GUEST, "-Wl,--section-start=.vectors=0x10000000,-Ttext=0x10000400,-Tdata=0x38024000"],
+    ),
     "rv32": (["clang", *RV32], [*GUEST, "-nostdlib", "-fuse-ld=lld", "-Wl,--no-rosegment"]),
 }
-# The Cortex-M4 is on a board, since QEMU 7.2's user mode aborts on any M-profile core.
-MPS2 = ["-M", "mps2-an386", "-nodefaults", "-nic", "none", "-display", "none", "-semihosting"]
+KERNELS = {"cortex-m0plus": "armv6m", "cortex-m4": "armv7em", "cortex-m33": "armv7em"}
+# These cores are on boards, since QEMU 7.2's user mode aborts on any M-profile core.
+MPS2 = ["-nodefaults", "-nic", "none", "-display", "none", "-semihosting"]
 # Each instruction moves the board's clocks on by 2^7 ns, and nothing else moves them.
 INSTRUCTION_NS = 128
 ICOUNT = ["-icount", "shift=7,sleep=off,align=off"]
-EMULATORS = {"cortex-m4": ["qemu-system-arm", *MPS2, *ICOUNT, "-kernel"], "rv32": ["qemu-riscv32"]}
+EMULATORS = {
+    "cortex-m4": ["qemu-system-arm", "-M", "mps2-an386", *MPS2, *ICOUNT, "-kernel"],
+    "cortex-m33": ["qemu-system-arm", "-M", "mps2-an505", *MPS2, "-kernel"],
+    "rv32": ["qemu-riscv32"],
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class Build:
     # A key of TOOLCHAINS.
     cpu: str = "cortex-m0plus"
     backend: str = "tuned"
-    # False keeps the portable kernels on the Cortex-M0+. Other builds have no others.
+    # False keeps the portable kernels where KERNELS has others.
     assembly: bool = True
     optimisation: str = "-O2"
     # Switches of modules/pqcrypto/src/config.h, such as "PQC_WITH_MLKEM_512=0".
@@ -55,8 +65,8 @@ class Build:
 
     @property
     def kernels(self) -> str:
-        tuned_m0 = (self.cpu, self.backend) == ("cortex-m0plus", "tuned")
-        return "armv6m" if self.assembly and tuned_m0 else "portable"
+        wanted = self.assembly and self.backend == "tuned"
+        return KERNELS.get(self.cpu, "portable") if wanted else "portable"
 
     @property
     def name(self) -> str:
@@ -117,7 +127,7 @@ class Build:
         """Links the whole module, or else `only` some functions and what they need."""
         library = self.library()
         backend = ["-DPQC_BACKEND_PQCLEAN=1"] if self.backend == "pqclean" else []
-        kernels = ["-DPQC_KERNELS_ARMV6M=1"] if self.kernels == "armv6m" else []
+        kernels = [] if self.kernels == "portable" else [f"-DPQC_KERNELS_{self.kernels.upper()}=1"]
         inputs: list[str | Path] = [
             *(f"-I{MODULE / folder}" for folder in ("include", "src")),
             *(f"-D{define}" for define in self.defines),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tools.emulators.cycles import MLDSA, MLKEM, Build, Crypto, Machine, Refused, Secret
 from tools.emulators.cycles.image import RAM, STACK_TOP
+from tools.emulators.cycles.pair import SIGN_DUAL, Pair, with_second_core
 from tools.emulators.cycles.workload import CONTEXT, Workload, host, operations, secret_dk, seeded
 from tools.support.paths import ToolError
 
@@ -20,8 +21,8 @@ LEAKS = {1: "a branch", 2: "an address"}
 DIVISION = re.compile(r"__\w*(div|mod)\w*")
 
 
-class Watched(Machine):
-    """A machine that follows secrets through every call."""
+class Watched(Pair):
+    """A machine that follows secrets through every call, on both cores."""
 
     def __init__(self, elf: Path) -> None:
         super().__init__(elf)
@@ -63,7 +64,8 @@ class Watched(Machine):
 
 
 def build(optimisation: str, assembly: bool = True) -> Build:
-    return Build(optimisation=optimisation, assembly=assembly, defines=("PQCRYPTO_TAINT=1",))
+    marked = Build(optimisation=optimisation, assembly=assembly, defines=("PQCRYPTO_TAINT=1",))
+    return with_second_core(marked)
 
 
 def exercise(machine: Watched, scheme: str, cases: int = 2) -> None:
@@ -74,7 +76,7 @@ def exercise(machine: Watched, scheme: str, cases: int = 2) -> None:
     workload = Workload(crypto, scheme, pool_capacity=3)
     for index in range(cases):
         machine.skew = index % 2
-        for operation in operations(scheme):
+        for operation in operations(scheme, cores=2 if machine.has(SIGN_DUAL) else 1):
             workload.prepare(operation, index)()
         if scheme in MLKEM:
             ek, dk = host().mlkem_keygen(scheme, seeded(64, "check", index))

@@ -27,7 +27,7 @@ FAULTS = {
 _SITE = struct.Struct("5Q")
 
 
-class _Cpu(ctypes.Structure):
+class Cpu(ctypes.Structure):
     """struct m0_cpu."""
 
     _fields_ = (
@@ -69,7 +69,7 @@ class Site:
 
 
 @functools.cache
-def _core() -> ctypes.CDLL:
+def interpreter() -> ctypes.CDLL:
     library = paths.BUILD / "cycles" / "armv6m.so"
     newest = max(file.stat().st_mtime for file in CORE.glob("*.[ch]"))
     with hostbuild.locked(library):
@@ -101,7 +101,7 @@ class Machine(Target):
         self._sites = bytearray()
         super().__init__(memoryview(self._ram), RAM, self._static_end + -self._static_end % GUARD)
         self.write(STACK_TOP, self.image.data)
-        self.cpu = _Cpu(
+        self.cpu = Cpu(
             cycle_limit=2_000_000_000,
             flash=_address(self._flash),
             code=_address(self._code),
@@ -109,7 +109,7 @@ class Machine(Target):
             written=_address(self._written),
             secret_ram=_address(self._secret),
         )
-        _core().m0_decode(ctypes.byref(self.cpu), len(self.image.flash))
+        interpreter().m0_decode(ctypes.byref(self.cpu), len(self.image.flash))
 
     def has(self, symbol: str) -> bool:
         return symbol in self.image.symbols
@@ -164,6 +164,9 @@ class Machine(Target):
 
     def _execute(self, symbol: str) -> None:
         """Runs from the registers and memory as they stand."""
-        if stop := _core().m0_run(ctypes.byref(self.cpu)):
-            cause = FAULTS[stop].format(self.cpu.bad_address)
-            raise Fault(f"{symbol} {cause} at {self.image.describe(self.cpu.r[PC])}")
+        self._check(symbol, interpreter().m0_run(ctypes.byref(self.cpu)), self.cpu)
+
+    def _check(self, what: str, stop: int, cpu: Cpu) -> None:
+        if stop:
+            cause = FAULTS[stop].format(cpu.bad_address)
+            raise Fault(f"{what} {cause} at {self.image.describe(cpu.r[PC])}")

@@ -1,4 +1,4 @@
-"""Runs a Cortex-M4 or RV32 build under QEMU, through qemu_guest.c."""
+"""Runs a Cortex-M4, M33 or RV32 build under QEMU, through qemu_guest.c."""
 
 import struct
 import subprocess
@@ -32,11 +32,11 @@ class Qemu(Target):
         self._symbols, _ = read_symbols(elf)
         arena = self._symbols["guest_arena"]
         super().__init__(memoryview(bytearray(arena.size)), arena.address, arena.address)
-        self._thumb = cpu == "cortex-m4"
+        self._thumb = cpu != "rv32"
         self._command: list[str | Path] = [*EMULATORS[cpu], elf]
         self.instructions = self.stack = self._overhead = 0
         self._start()
-        if self._thumb:
+        if cpu == "cortex-m4":
             self.call("guest_nothing")
             self._overhead = self.instructions - 1
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * The program that qemu.py starts, on a Cortex-M4 or on RV32. It reads a request and the start of
- * its arena, makes the call, and writes back a reply and the arena.
+ * The program that qemu.py starts, on a Cortex-M4, an M33 or RV32. It reads a request and the start
+ * of its arena, makes the call, and writes back a reply and the arena.
  */
 
 #include <stdbool.h>
@@ -146,18 +146,25 @@ static long move(bool output, void *data, size_t len)
 	       semihost(output ? SYS_WRITE : SYS_READ, handles[output], (uintptr_t)data, len);
 }
 
+/* Two counters of the MPS2's FPGA (Arm's application note 386). The M33's calls are not timed. */
+#ifdef __ARM_ARCH_8M_MAIN__
+#define RAM      0x38000000
+#define CLK100HZ 0
+#define COUNTER  0
+#else
+#define RAM      0x20000000
+#define CLK100HZ (*(volatile uint32_t *)0x40028014)
+#define COUNTER  (*(volatile uint32_t *)0x40028018)
+#endif
+
 __attribute__((used, section(".vectors"))) static const struct {
 	uint32_t stack_top;
 	void (*reset)(void);
 	void (*nmi)(void);
 	void (*hard_fault)(void);
-} vectors = {0x20024000, guest_main, stop, stop};
+} vectors = {RAM + 0x24000, guest_main, stop, stop};
 
-/* Two counters of the MPS2's FPGA (Arm's application note 386). */
-#define CLK100HZ (*(volatile uint32_t *)0x40028014)
-#define COUNTER  (*(volatile uint32_t *)0x40028018)
-
-#define STACK_BOTTOM ((volatile uint32_t *)0x20000000)
+#define STACK_BOTTOM ((volatile uint32_t *)RAM)
 #define PAINT        0xA5C3965AU
 
 /* One instruction. Calling it shows what serve() adds to a count. */
@@ -208,6 +215,10 @@ void guest_main(void)
 	static struct request request;
 	static struct reply reply;
 
+#ifndef __riscv
+	/* CPACR. pqm4 uses the floating-point registers as memory. */
+	*(volatile uint32_t *)0xe000ed88 = 0xf << 20;
+#endif
 	for (;;) {
 		transfer(false, &request, sizeof(request));
 		transfer(false, guest_arena, request.arena_bytes);

@@ -1,7 +1,8 @@
 """What every processor offers: a call to a C function by name, with buffers as arguments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
@@ -97,6 +98,15 @@ class Target(ABC):
     def release(self, buffer: Buffer) -> None:
         """Frees a buffer, and all that were allocated after it."""
         self._free = min(self._free, buffer.address - GUARD)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Frees whatever is allocated within it."""
+        free = self._free
+        try:
+            yield
+        finally:
+            self._free = free
 
     def call(self, symbol: str, *arguments: Argument) -> int:
         """Calls a function, and returns its result as a signed 32-bit integer."""

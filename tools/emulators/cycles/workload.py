@@ -15,8 +15,12 @@ from tools.emulators.cycles.target import Buffer, Secret
 
 KEM_OPERATIONS = ("keygen", "encaps", "decaps")
 DSA_OPERATIONS = ("keygen", "sign", "verify")
-# "cache-init" expands a key, and "commit" adds one commitment to a pool.
-TUNED_DSA_OPERATIONS = ("cache-init", "sign-cached", "commit", "sign-online")
+# An "-init" expands a key, and "commit" adds one commitment to a pool.
+TUNED_KEM_OPERATIONS = ("cache-init", "decaps-cached")
+TUNED_DSA_OPERATIONS = (
+    *("verify-cache-init", "verify-cached"),
+    *("cache-init", "sign-cached", "sign-dual", "commit", "sign-online"),
+)
 
 MESSAGE_BYTES = 64
 CONTEXT = b"pqmqtt/1/up/bench"
@@ -25,10 +29,14 @@ MESSAGES_PER_KEY = 20
 POOL_CAPACITY = 48
 
 
-def operations(scheme: str, backend: str = "tuned") -> tuple[str, ...]:
-    if scheme in MLKEM:
-        return KEM_OPERATIONS
-    return DSA_OPERATIONS + (TUNED_DSA_OPERATIONS if backend == "tuned" else ())
+def operations(scheme: str, backend: str = "tuned", cores: int = 1) -> tuple[str, ...]:
+    plain, tuned = (
+        (KEM_OPERATIONS, TUNED_KEM_OPERATIONS)
+        if scheme in MLKEM
+        else (DSA_OPERATIONS, TUNED_DSA_OPERATIONS)
+    )
+    every = plain + tuned if backend == "tuned" else plain
+    return tuple(name for name in every if cores == 2 or name != "sign-dual")
 
 
 def seeded(size: int, *labels: object) -> bytes:
@@ -64,8 +72,8 @@ class Workload:
         self.crypto = crypto
         self.scheme = scheme
         self.pool_capacity = pool_capacity
-        self._cache: Buffer | None = None
-        self._cached_key = b""
+        # For the private key and the public one: the cache, and the key that it holds.
+        self._caches: dict[bool, tuple[Buffer, bytes]] = {}
         self._pool: Pool | None = None
         self._commitments = 0
 
@@ -77,10 +85,15 @@ class Workload:
         seed, m = Secret(seeded(64, scheme, "seed", index)), Secret(seeded(32, scheme, "m", index))
         ek, dk = host().mlkem_keygen(scheme, seed)
         ct, _ = host().mlkem_encaps(scheme, ek, m)
+        dk = secret_dk(scheme, dk)
+        if operation == "decaps-cached":
+            cache = self._cache_for(dk)
+            return lambda: Outcome(crypto.mlkem_decaps_cached(scheme, cache, ct))
         return {
+            "cache-init": lambda: self._expand(dk),
             "keygen": lambda: Outcome(b"".join(crypto.mlkem_keygen(scheme, seed))),
             "encaps": lambda: Outcome(b"".join(crypto.mlkem_encaps(scheme, ek, m))),
-            "decaps": lambda: Outcome(crypto.mlkem_decaps(scheme, secret_dk(scheme, dk), ct)),
+            "decaps": lambda: Outcome(crypto.mlkem_decaps(scheme, dk, ct)),
         }[operation]
 
     def signing_inputs(self, index: int) -> tuple[bytes, bytes, bytes, bytes]:
@@ -98,14 +111,18 @@ class Workload:
         pk, sk, message, rnd = self.signing_inputs(index)
         if operation == "sign":
             return lambda: Outcome(crypto.mldsa_sign(scheme, sk, message, CONTEXT, rnd))
-        if operation == "verify":
-            sig = host().mldsa_sign(scheme, sk, message, CONTEXT, rnd)
-            return lambda: Outcome(bytes([crypto.mldsa_verify(scheme, pk, message, CONTEXT, sig)]))
-        if operation == "cache-init":
-            return lambda: self._expand(sk)
-        if operation == "sign-cached":
+        if operation in ("verify", "verify-cached"):
+            signed = message, CONTEXT, host().mldsa_sign(scheme, sk, message, CONTEXT, rnd)
+            if operation == "verify":
+                return lambda: Outcome(bytes([crypto.mldsa_verify(scheme, pk, *signed)]))
+            cache = self._cache_for(pk)
+            return lambda: Outcome(bytes([crypto.mldsa_verify_cached(scheme, cache, *signed)]))
+        if operation in ("cache-init", "verify-cache-init"):
+            return lambda: self._expand(sk if operation == "cache-init" else pk)
+        if operation in ("sign-cached", "sign-dual"):
             cache = self._cache_for(sk)
-            return lambda: Outcome(*crypto.mldsa_sign_cached(scheme, cache, message, CONTEXT, rnd))
+            sign = crypto.mldsa_sign_dual if operation == "sign-dual" else crypto.mldsa_sign_cached
+            return lambda: Outcome(*sign(scheme, cache, message, CONTEXT, rnd))
 
         # A new key would void the pool, so one key serves every case.
         cache = self._cache_for(self.signing_inputs(0)[1])
@@ -119,16 +136,19 @@ class Workload:
             *crypto.mldsa_sign_online(scheme, cache, pool, message, CONTEXT, rnd)
         )
 
-    def _expand(self, sk: bytes) -> Outcome:
-        self._cache = self.crypto.mldsa_cache_init(self.scheme, sk, self._cache)
-        self._cached_key = sk
+    def _expand(self, key: bytes) -> Outcome:
+        crypto, private = self.crypto, isinstance(key, Secret)
+        signing = crypto.mldsa_cache_init if private else crypto.mldsa_verify_cache_init
+        expand = crypto.mlkem_cache_init if self.scheme in MLKEM else signing
+        reuse = self._caches[private][0] if private in self._caches else None
+        self._caches[private] = expand(self.scheme, key, reuse), key
         return Outcome(b"")
 
-    def _cache_for(self, sk: bytes) -> Buffer:
-        if sk != self._cached_key:
-            self._expand(sk)
-        assert self._cache is not None
-        return self._cache
+    def _cache_for(self, key: bytes) -> Buffer:
+        private = isinstance(key, Secret)
+        if private not in self._caches or self._caches[private][1] != key:
+            self._expand(key)
+        return self._caches[private][0]
 
     def _commit(self, pool: Pool, cache: Buffer) -> Outcome:
         self._commitments += 1

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import yaml
 
 from tools.studies.compare import sources as upstream
+from tools.studies.compare.peers import Missing
 from tools.studies.compare.schemes import SCHEMES
 from tools.studies.reproduce import figures
 from tools.studies.reproduce.counting import Skipped
@@ -23,7 +24,7 @@ def metadata(_: Sources) -> str:
         scheme = _COMPARED[name]
         try:
             meta = yaml.safe_load((upstream.pqclean_folder(scheme) / "META.yml").read_bytes())
-        except upstream.Missing as reason:
+        except Missing as reason:
             raise Skipped(str(reason)) from None
         output = "ciphertext" if scheme.kind == "kem" else "signature"
         sizes = tuple(meta[f"length-{each}"] for each in ("public-key", "secret-key", output))

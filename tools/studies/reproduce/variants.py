@@ -40,7 +40,7 @@ KERNELS = {
     ),
     "ML-KEM's packing assembly": ("mlkem/pack_armv6m.S", ["mlkem/arithmetic.c", "mlkem/coding.c"]),
     "ML-DSA's NTT assembly": ("mldsa/ntt_armv6m.S", ["mldsa/kernels.c"]),
-    "ML-DSA's other assembly": ("mldsa/kernels_armv6m.S", ["mldsa/kernels.c"]),
+    "ML-DSA's other assembly": ("mldsa/[!n]*_armv6m.S", ["mldsa/kernels.c"]),
     "the wipes' assembly": ("wipe_armv6m.S", ["wipe.c"]),
 }
 

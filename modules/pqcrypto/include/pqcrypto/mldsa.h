@@ -59,6 +59,24 @@ PQC_MUST_CHECK int pqc_mldsa_verify(enum pqc_mldsa_set set, const uint8_t *pk,
 				    size_t sig_len);
 
 /*
+ * Cached verification. The pqclean backend returns -ENOTSUP.
+ *
+ * This cache is the caller's array of PQC_MLDSA_VERIFY_CACHE_BYTES(set) / 4 words. It is public,
+ * but whoever can change it can forge. Its layout is private, and not for storing.
+ */
+
+#define PQC_MLDSA_VERIFY_CACHE_BYTES(set) PQC_MLDSA_BY_SET(set, 15428UL, 27716UL, 49220UL)
+
+/** Expands a public key. Verifying from the cache does not need @p pk. */
+PQC_MUST_CHECK int pqc_mldsa_verify_cache_init(enum pqc_mldsa_set set, uint32_t *cache,
+					       const uint8_t *pk);
+
+/** As pqc_mldsa_verify(), and faster. -EINVAL: @p cache is not a verifier's of this set. */
+PQC_MUST_CHECK int pqc_mldsa_verify_cached(enum pqc_mldsa_set set, const uint32_t *cache,
+					   const struct pqc_mldsa_message *message,
+					   const uint8_t *sig, size_t sig_len);
+
+/*
  * Cached signing. The pqclean backend returns -ENOTSUP.
  *
  * A cache is the caller's array of PQC_MLDSA_CACHE_BYTES(set) / 4 words. It is as secret as the
@@ -81,6 +99,63 @@ PQC_MUST_CHECK int pqc_mldsa_sign_cached(enum pqc_mldsa_set set, uint8_t *sig,
 					 const struct pqc_mldsa_message *message,
 					 const uint8_t rnd[PQC_MLDSA_RANDOM_BYTES],
 					 unsigned int *attempts);
+
+/* Cached signing an attempt at a time, and on two cores. */
+
+/** A message that is being signed. It is as secret as the key, and its members are private. */
+struct pqc_mldsa_job {
+	uint8_t mu[64];
+	uint8_t seed[64];
+} __attribute__((aligned(__alignof__(uint32_t))));
+
+/** Hashes a message for pqc_mldsa_attempt(). pqc_wipe() the job after use. */
+PQC_MUST_CHECK int pqc_mldsa_begin(enum pqc_mldsa_set set, struct pqc_mldsa_job *job,
+				   const uint32_t *cache, const struct pqc_mldsa_message *message,
+				   const uint8_t rnd[PQC_MLDSA_RANDOM_BYTES]);
+
+/**
+ * Makes attempt @p number, from 0, with the job's own cache. It writes only @p sig and its stack,
+ * so attempts may run in any order and on any core. The lowest number that returns 0 gives the
+ * bytes of pqc_mldsa_sign(). Wipe the signature of any later one.
+ *
+ * -EAGAIN: the attempt was rejected or given up, and @p sig is wiped. -EINVAL: @p number is 1,000
+ * or more.
+ *
+ * @param limit NULL, or a number that another core may lower. The attempt is given up soon after
+ *              it is no longer above @p number.
+ */
+PQC_MUST_CHECK int pqc_mldsa_attempt(enum pqc_mldsa_set set, uint8_t *sig, const uint32_t *cache,
+				     const struct pqc_mldsa_job *job, unsigned int number,
+				     const volatile unsigned int *limit);
+
+struct pqc_mldsa_race;
+
+/** A second core or thread, with as much stack as signing needs. Each call is a memory barrier. */
+struct pqc_mldsa_helper {
+	/** Has it call pqc_mldsa_help(). Returns false if it will not. */
+	bool (*start)(void *context, struct pqc_mldsa_race *race);
+	/**
+	 * Follows each start that succeeded, and waits until that call has returned. If that takes
+	 * too long, it stops the helper, wipes its stack and returns false.
+	 */
+	bool (*finish)(void *context);
+	void *context;
+};
+
+/** The helper's share of pqc_mldsa_sign_dual(). */
+void pqc_mldsa_help(struct pqc_mldsa_race *race);
+
+/**
+ * As pqc_mldsa_sign_cached(), with every other attempt left to @p helper. If that fails, the caller
+ * signs alone, and the bytes are still the same.
+ *
+ * @param spare Working space of PQC_MLDSA_SIG_BYTES(set), which is left wiped.
+ */
+PQC_MUST_CHECK int pqc_mldsa_sign_dual(enum pqc_mldsa_set set, uint8_t *sig, const uint32_t *cache,
+				       const struct pqc_mldsa_helper *helper, uint8_t *spare,
+				       const struct pqc_mldsa_message *message,
+				       const uint8_t rnd[PQC_MLDSA_RANDOM_BYTES],
+				       unsigned int *attempts);
 
 /*
  * Online signing, likewise only in the tuned backend. Experimental: the signatures are ordinary,

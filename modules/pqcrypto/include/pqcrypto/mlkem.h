@@ -44,6 +44,23 @@ PQC_MUST_CHECK int pqc_mlkem_encaps(enum pqc_mlkem_set set, uint8_t *ct,
 PQC_MUST_CHECK int pqc_mlkem_decaps(enum pqc_mlkem_set set, uint8_t secret[PQC_MLKEM_SECRET_BYTES],
 				    const uint8_t *ct, const uint8_t *dk);
 
+/*
+ * Cached decapsulation. The pqclean backend returns -ENOTSUP.
+ *
+ * A cache is the caller's array of PQC_MLKEM_CACHE_BYTES(set) / 4 words. It is as secret as the
+ * key: pqc_wipe() it after use. Its layout is private, and not for storing.
+ */
+
+#define PQC_MLKEM_CACHE_BYTES(set) (4U + PQC_MLKEM_DK_BYTES(set) + 384U * (set) * (set))
+
+/** Checks and expands a key, which the cache then replaces. -EINVAL: dk fails its check. */
+PQC_MUST_CHECK int pqc_mlkem_cache_init(enum pqc_mlkem_set set, uint32_t *cache, const uint8_t *dk);
+
+/** As pqc_mlkem_decaps(), and faster. -EINVAL: @p cache is wiped, or not of this set. */
+PQC_MUST_CHECK int pqc_mlkem_decaps_cached(enum pqc_mlkem_set set,
+					   uint8_t secret[PQC_MLKEM_SECRET_BYTES],
+					   const uint8_t *ct, const uint32_t *cache);
+
 /** The modulus check of section 7.2. -EINVAL: wrong length, or a coefficient out of range. */
 PQC_MUST_CHECK int pqc_mlkem_check_ek(enum pqc_mlkem_set set, const uint8_t *ek, size_t len);
 

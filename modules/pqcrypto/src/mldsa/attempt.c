@@ -1,44 +1,77 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-#include <string.h>
+/* An attempt may run on a core that must keep out of flash, so it calls no C library. */
 
 #include "declassify.h"
 #include "mldsa/attempt.h"
 #include "mldsa/pack.h"
+#include "secret.h"
 
-void pqc_mldsa_commit(struct mldsa_signer *signer, uint8_t *y, size_t kappa)
+static bool is_wanted(const struct mldsa_signer *signer)
+{
+	return signer->limit == NULL || signer->number < *signer->limit;
+}
+
+bool pqc_mldsa_commit(struct mldsa_signer *signer, uint8_t *y)
 {
 	const struct mldsa_params *p = signer->key->p;
+	const size_t kappa = (size_t)signer->number * p->l;
+	const bool square = mldsa_key_is_square(signer->key);
 
-	pqc_wipe(signer->w, p->k * sizeof(signer->w[0]));
+	if (!square) {
+		pqc_wipe(signer->w, p->k * sizeof(signer->w[0]));
+	}
 	for (size_t column = 0; column < p->l; column++, y += MLDSA_POLY_BYTES(p->z_bits)) {
-		pqc_mldsa_sample_mask(y, &signer->sampler.shake, signer->seed, kappa + column, p);
-		pqc_mldsa_unpack_z(signer->v, y, MLDSA_N, p);
-		pqc_mldsa_ntt(signer->v);
-		pqc_mldsa_multiply_column(signer->w, signer->v, &signer->sampler, signer->key,
-					  column);
+		int32_t *v = square ? signer->w[column] : signer->v;
+
+		pqc_mldsa_sample_mask(y, &signer->sampler.shake, signer->job.seed, kappa + column,
+				      p);
+		if (!is_wanted(signer)) {
+			return false;
+		}
+		pqc_mldsa_unpack_z(v, y, MLDSA_N, p);
+		pqc_mldsa_ntt(v);
+		if (!square) {
+			pqc_mldsa_multiply_column(signer->w, v, &signer->sampler, signer->key,
+						  column);
+		}
+		if (!is_wanted(signer)) {
+			return false;
+		}
+	}
+	if (square) {
+		pqc_mldsa_multiply_square(signer->w, signer->key->matrix);
 	}
 	for (size_t row = 0; row < p->k; row++) {
+		if (!is_wanted(signer)) {
+			return false;
+		}
 		pqc_mldsa_inverse_ntt(signer->w[row]);
 		pqc_mldsa_decompose(signer->w[row], p);
 	}
+	return true;
 }
 
-static void derive_challenge(struct mldsa_signer *signer)
+/* Returns false if it gave up. */
+static bool derive_challenge(struct mldsa_signer *signer)
 {
 	const struct mldsa_params *p = signer->key->p;
 	struct mldsa_sampler *sampler = &signer->sampler;
 
 	pqc_shake256_init(&sampler->shake);
-	pqc_shake_absorb(&sampler->shake, signer->mu, MLDSA_HASH_BYTES);
+	pqc_sponge_absorb(&sampler->shake, signer->job.mu, MLDSA_HASH_BYTES);
 	for (size_t row = 0; row < p->k; row++) {
+		if (!is_wanted(signer)) {
+			return false;
+		}
 		pqc_mldsa_pack_w1(sampler->w1, signer->w[row], p);
-		pqc_shake_absorb(&sampler->shake, sampler->w1, MLDSA_POLY_BYTES(p->w1_bits));
+		pqc_sponge_absorb(&sampler->shake, sampler->w1, MLDSA_POLY_BYTES(p->w1_bits));
 	}
-	pqc_shake_squeeze(&sampler->shake, signer->challenge_hash, p->challenge_bytes);
+	pqc_sponge_squeeze(&sampler->shake, signer->challenge_hash, p->challenge_bytes);
 	/* It is a hash of mu and of w1, which depends on y and on no part of s1 or s2. */
 	PQC_DECLASSIFY(mldsa_challenge, signer->challenge_hash, p->challenge_bytes);
 	pqc_mldsa_sample_challenge(&signer->c, sampler, signer->challenge_hash, p);
+	return true;
 }
 
 /* Tells whether any bit is set, and no more. */
@@ -117,6 +150,21 @@ static uint32_t count_bits(uint32_t bits)
 	return ((bits + (bits >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
 }
 
+/* The top bit says whether any of the sums is out of range. All are under 2^31. */
+static PQC_NOINLINE uint32_t outside(const uint32_t sums[MLDSA_CHUNK], uint32_t lowest,
+				     uint32_t highest)
+{
+	uint32_t faults = 0;
+
+	for (const uint32_t *end = sums + MLDSA_CHUNK; sums != end; sums += 8) {
+		PQC_UNROLL(8)
+		for (size_t i = 0; i < 8; i++) {
+			faults = pqc_opaque(faults | (sums[i] - lowest) | (highest - sums[i]));
+		}
+	}
+	return faults;
+}
+
 /*
  * Replaces the first word of each chunk of w with the chunk's hints, the first in the top bit.
  * Returns whether c * t0 is short and the hints are few enough.
@@ -136,12 +184,6 @@ static bool make_hints(struct mldsa_signer *signer)
 		.lowest = -(p->gamma2 << p->w1_bits),
 		.highest = p->gamma2 << p->w1_bits,
 	};
-	/* With no mask, this checks the sums themselves. */
-	const struct mldsa_lane alone = {
-		.bias = half,
-		.lowest = 1 - p->gamma2,
-		.highest = p->gamma2 - 1,
-	};
 	uint32_t left = p->omega;
 	uint32_t faults = 0;
 
@@ -156,12 +198,12 @@ static bool make_hints(struct mldsa_signer *signer)
 			left -= count_bits((uint32_t)w[0]);
 			/* Only in ML-DSA-44 can the product reach gamma2. */
 			if (largest >= p->gamma2) {
-				faults |= pqc_mldsa_add_lane((int32_t *)signer->sums, signer->sums,
-							     &alone);
+				faults |= outside(signer->sums, (uint32_t)(half + 1 - p->gamma2),
+						  (uint32_t)(half + p->gamma2 - 1));
 			}
 		}
 	}
-	return !is_rejected(faults | left >> 31);
+	return !is_rejected((faults | left) >> 31);
 }
 
 /* Algorithm 20. */
@@ -170,7 +212,7 @@ static void pack_hints(uint8_t *out, const struct mldsa_signer *signer)
 	const struct mldsa_params *p = signer->key->p;
 	size_t count = 0;
 
-	memset(out, 0, p->omega);
+	pqc_wipe(out, p->omega);
 	for (size_t row = 0; row < p->k; row++) {
 		for (size_t at = 0; at < MLDSA_N; at += MLDSA_CHUNK) {
 			uint32_t hints = (uint32_t)signer->w[row][at];
@@ -192,14 +234,14 @@ bool pqc_mldsa_respond(struct mldsa_signer *signer, uint8_t *sig, uint8_t *y)
 	const struct mldsa_params *p = signer->key->p;
 	uint8_t *z = sig + p->challenge_bytes;
 
-	derive_challenge(signer);
 	/* The low bits go first: they are the likelier to fail, and need no unpacking. */
-	if (!add_product(signer, NULL) || !add_product(signer, y) || !make_hints(signer)) {
+	if (!derive_challenge(signer) || !add_product(signer, NULL) || !is_wanted(signer) ||
+	    !add_product(signer, y) || !is_wanted(signer) || !make_hints(signer)) {
 		return false;
 	}
-	memcpy(sig, signer->challenge_hash, p->challenge_bytes);
+	pqc_mldsa_copy(sig, signer->challenge_hash, p->challenge_bytes);
 	if (z != y) {
-		memmove(z, y, mldsa_z_bytes(p));
+		pqc_mldsa_copy(z, y, mldsa_z_bytes(p));
 	}
 	pack_hints(z + mldsa_z_bytes(p), signer);
 	return true;

@@ -12,62 +12,58 @@
 #define Q ((uint32_t)MLDSA_Q)
 
 /*
- * a * root (mod q), by Barrett's method. With a = top * 2^15 + bottom, `cross` is top * low +
- * bottom * high, which is under 2^31 in size. The quotient is off by what the shift drops and by
- * bottom * low / 2^30, each under 1, and rounding the ratio moves it by |a| / 2^31 at most.
+ * a * root (mod q), by Barrett's method with one product for the quotient. That is off by under
+ * 2^(dropped - 1) for the bits dropped from a, by |a| / 2^17 for the ratio's rounding, and by 1.
  *
- * In: |a| <= 2^30. Out: under 2.5 q in size.
+ * With 4 bits dropped and |a| <= 2^19, the result is under 13 q in size. With 8, it is under 210 q
+ * if a is reduced, and under 226 q if a is the difference of two reduced values. A word holds 256
+ * q.
  */
-static int32_t multiply_root(int32_t a, const struct mldsa_twiddle *twiddle)
+static int32_t multiply_root(int32_t a, const struct mldsa_twiddle *twiddle, unsigned int dropped)
 {
-	const uint32_t top = (uint32_t)(a >> 15);
-	const uint32_t scaled = (uint32_t)a * twiddle->high;
-	const uint32_t cross = top * twiddle->cross + scaled;
-	const uint32_t quotient = (uint32_t)((int32_t)cross >> 15) + top * twiddle->high;
+	const uint32_t quotient = (uint32_t)((a >> dropped) * twiddle->ratio >> (16 - dropped));
 
-	return (int32_t)(scaled * twiddle->rest - quotient * Q);
+	return (int32_t)((uint32_t)a * (uint32_t)twiddle->root - quotient * Q);
 }
 
-/*
- * a * zetas[1] (mod q), where a is so small that one product gives the quotient: -27,935 is
- * zetas[1] * 2^16 / q to within 0.3. In: |a| <= 2^19. Out: under 10 q in size.
- */
-static int32_t multiply_first_root(int32_t a)
-{
-	const uint32_t quotient = (uint32_t)((a >> 4) * -27935 >> 12);
-
-	return (int32_t)((uint32_t)a * (uint32_t)INT32_C(-3572223) - quotient * Q);
-}
-
-/* Since 2^23 = q + 8191, this leaves the low 23 bits, plus at most 256 * 8191: under 1.26 q. */
+/* Since 2^23 = q + 8191, this leaves the low 23 bits, and adds up to 256 * 8191 either way. */
 static int32_t reduce(int32_t a)
 {
 	return (int32_t)((uint32_t)a - (uint32_t)(a >> 23) * Q);
 }
 
-/* 2^33 / q is 1025 to within a millionth of it. In: |a| <= 28 q. Out: |a| < q / 2 + 1300. */
+/* 2^23 / q is 1 + 2^-10 to within a millionth. In: |a| <= 254 q. Out: |a| < q / 2 + 1800. */
 static int32_t reduce_centred(int32_t a)
 {
-	return a - (((a >> 10) * 1025 + (INT32_C(1) << 22)) >> 23) * MLDSA_Q;
+	return a - ((a + (a >> 10) + (INT32_C(1) << 22)) >> 23) * MLDSA_Q;
 }
 
-/* The first layer adds under 10 q, and each of the other seven under 2.5 q. */
+/* FIPS 204's zetas[m]. */
+static const struct mldsa_twiddle *twiddle_of(size_t m)
+{
+	return pqc_mldsa_twiddles + (m < 64    ? m - 1
+				     : m < 128 ? 63 + 3 * (m - 64)
+					       : 64 + 3 * (m / 2 - 64) + m % 2);
+}
+
+/* The first layer adds under 13 q, each of the next six under 1.26 q, and the last under 210 q. */
 PQC_HOT(pqc_mldsa_ntt)
 void pqc_mldsa_ntt(int32_t a[MLDSA_N])
 {
-	const struct mldsa_twiddle *twiddle = pqc_mldsa_twiddles + 1;
+	size_t m = 1;
 
-	for (size_t i = 0; i < MLDSA_N / 2; i++) {
-		const int32_t product = multiply_first_root(a[MLDSA_N / 2 + i]);
+	for (size_t len = MLDSA_N / 2; len > 0; len /= 2) {
+		for (int32_t *block = a; block < a + MLDSA_N; block += 2 * len, m++) {
+			const struct mldsa_twiddle twiddle = *twiddle_of(m);
 
-		a[MLDSA_N / 2 + i] = a[i] - product;
-		a[i] += product;
-	}
-	for (size_t len = MLDSA_N / 4; len > 0; len /= 2) {
-		for (int32_t *block = a; block < a + MLDSA_N; block += 2 * len, twiddle++) {
 			for (size_t i = 0; i < len; i++) {
-				const int32_t product = multiply_root(block[len + i], twiddle);
+				int32_t product =
+					m == 1 ? multiply_root(block[len + i], &twiddle, 4)
+					       : multiply_root(reduce(block[len + i]), &twiddle, 8);
 
+				if (m > 1 && len > 1) {
+					product = reduce(product);
+				}
 				block[len + i] = block[i] - product;
 				block[i] += product;
 			}
@@ -79,24 +75,29 @@ void pqc_mldsa_ntt(int32_t a[MLDSA_N])
 }
 
 /*
- * A layer doubles its sums and brings its products under 2.5 q. After four layers, only the first
- * four of every 16 coefficients can pass 5 q. Once those are reduced, four more layers reach 80 q.
+ * A layer doubles its sums, and reduces its products to under 1.23 q. The second half of each block
+ * pairs two such products, so only the first half's differences need reducing. After four layers,
+ * only the first two of every 16 coefficients can pass 4.92 q. Once those are reduced, four more
+ * layers stay under 80 q.
  */
 PQC_HOT(pqc_mldsa_inverse_ntt)
 void pqc_mldsa_inverse_ntt(int32_t a[MLDSA_N])
 {
-	const struct mldsa_twiddle *twiddle = pqc_mldsa_twiddles + (MLDSA_N - 1);
+	size_t m = MLDSA_N - 1;
 
 	for (size_t len = 1; len < MLDSA_N; len *= 2) {
-		for (int32_t *block = a; block < a + MLDSA_N; block += 2 * len) {
-			twiddle--;
+		for (int32_t *block = a; block < a + MLDSA_N; block += 2 * len, m--) {
+			const struct mldsa_twiddle twiddle = *twiddle_of(m);
+
 			for (size_t i = 0; i < len; i++) {
 				const int32_t difference = block[len + i] - block[i];
 
 				block[i] += block[len + i];
-				block[len + i] = multiply_root(difference, twiddle);
+				block[len + i] = reduce(
+					multiply_root(i < len / 2 ? reduce(difference) : difference,
+						      &twiddle, 8));
 			}
-			for (size_t i = 0; len == 8 && i < 4; i++) {
+			for (size_t i = 0; len == 8 && i < 2; i++) {
 				block[i] = reduce(block[i]);
 			}
 		}
@@ -116,6 +117,37 @@ void pqc_mldsa_multiply_add(int32_t *sum, const int32_t *a, const int32_t *b, si
 		const uint32_t quotient = (uint32_t)((top >> 9) + (top >> 19));
 
 		sum[i] = reduce(sum[i] + (int32_t)((uint32_t)a[i] * (uint32_t)b[i] - quotient * Q));
+	}
+}
+
+/*
+ * Each product of tops fits a word, as 65,472 * 2^15 < 2^31, and times 2^13 it misses a * v by at
+ * most 63 * 2^22 + 64 * (q - 1) / 2. Four of those leave 2.12 q of a word unused. 2^23 / q is 1 +
+ * 2^-10 + 2^-20 to within 2^-23, so the quotient misses top * 2^15 / q by under 2.01. The remainder
+ * therefore fits a word, and its low 32 bits are all of it.
+ */
+PQC_HOT(pqc_mldsa_multiply_square)
+void pqc_mldsa_multiply_square(int32_t v[MLDSA_SQUARE][MLDSA_N], const int32_t *matrix)
+{
+	for (size_t i = 0; i < MLDSA_N; i++) {
+		uint32_t low[MLDSA_SQUARE] = {0};
+		int32_t top[MLDSA_SQUARE] = {0};
+
+		PQC_UNROLL(4)
+		for (size_t column = 0; column < MLDSA_SQUARE; column++) {
+			PQC_UNROLL(4)
+			for (size_t row = 0; row < MLDSA_SQUARE; row++, matrix++) {
+				low[row] += (uint32_t)*matrix * (uint32_t)v[column][i];
+				top[row] += (*matrix >> 6) * ((v[column][i] + 64) >> 7) >> 2;
+			}
+		}
+		PQC_UNROLL(4)
+		for (size_t row = 0; row < MLDSA_SQUARE; row++) {
+			const int32_t quotient =
+				(top[row] + (top[row] >> 10) + (top[row] >> 20)) >> 8;
+
+			v[row][i] = reduce((int32_t)(low[row] - (uint32_t)quotient * Q));
+		}
 	}
 }
 

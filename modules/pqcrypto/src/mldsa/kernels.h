@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * ML-DSA's inner loops. kernels.c has them in C and *_armv6m.S in assembly, and within the
- * bounds stated here the two give the same bits. kernels.c shows why the bounds hold.
+ * ML-DSA's inner loops. kernels.c has them in C, and shows why the bounds hold. Within them the
+ * assembly gives the same bits, except that ARMv7E-M's transforms and products modulo q, which
+ * multiply in 64 bits, give congruent values.
+ *
+ * A value is `reduced` if it lies between -0.26 q and 1.26 q.
  */
 
 #ifndef PQCRYPTO_MLDSA_KERNELS_H_
@@ -13,33 +16,39 @@
 /* Work that can stop early goes by chunks of this many coefficients. */
 #define MLDSA_CHUNK 32U
 
-/**
- * A root of unity, with |root| < q / 2, in the form that takes the fewest instructions. The nearest
- * integer to root * 2^30 / q is high * 2^15 + low, where high is odd and |low| <= 2^15. All three
- * members are modulo 2^32.
- */
+/* The rows, and the columns, of ML-DSA-44's matrix. */
+#define MLDSA_SQUARE 4U
+
+/** A root of unity, with |root| < q / 2. */
 struct mldsa_twiddle {
-	/* low - high * 2^15. */
-	uint32_t cross;
-	uint32_t high;
-	/* root / high. */
-	uint32_t rest;
+	/* The nearest integer to root * 2^16 / q, or for ARMv7E-M to root * 2^32 / q. */
+	int32_t ratio;
+	int32_t root;
 };
 
-/** Entry m - 1 is FIPS 204's zetas[m]. */
+/**
+ * FIPS 204's zetas from 1 on, in the order in which the assembly's forward transform reads them.
+ * Where one pass takes several layers, each block's zetas of all those layers lie together.
+ */
 extern const struct mldsa_twiddle pqc_mldsa_twiddles[MLDSA_N - 1];
 
 /** Algorithm 41. In: |a| <= 2^19. Out: |a| <= 2^22. */
 void pqc_mldsa_ntt(int32_t a[MLDSA_N]);
 
-/** Algorithm 42 without its division by 256. In: |a| <= 1.26 q. Out: |a| <= 80 q. */
+/** Algorithm 42 without its division by 256. In: reduced. Out: |a| <= 80 q. */
 void pqc_mldsa_inverse_ntt(int32_t a[MLDSA_N]);
 
 /**
  * sum += a * b (mod q), for @p count coefficients. @p a may be @p sum.
- * In: -2^22 <= a < q, |b| <= 2^22, |sum| <= 1.26 q. Out: |sum| <= 1.26 q.
+ * In: -2^22 <= a < q, |b| <= 2^22, sum reduced. Out: reduced.
  */
 void pqc_mldsa_multiply_add(int32_t *sum, const int32_t *a, const int32_t *b, size_t count);
+
+/**
+ * v = matrix * v (mod q). Coefficient i of the entry (row, column) is at 16 i + 4 column + row.
+ * In: |matrix| < q / 2, |v| <= 2^22. Out: reduced.
+ */
+void pqc_mldsa_multiply_square(int32_t v[MLDSA_SQUARE][MLDSA_N], const int32_t *matrix);
 
 /**
  * Algorithm 14 on 4 * @p groups candidates, which are public and fill 3 * @p groups little-endian

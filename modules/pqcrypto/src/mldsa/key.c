@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * A cache is a tag, K and tr, the matrix by columns, the tables of s1 and s2, and t0 as the
- * private key packs it.
+ * A cache is a tag, K and tr, the matrix, the tables of s1 and s2, and t0 as the private key packs
+ * it. The matrix lies by columns, or for ML-DSA-44 as pqc_mldsa_multiply_square() takes it.
  */
 
 #include <errno.h>
@@ -58,13 +58,13 @@ int pqc_mldsa_open_cached(struct mldsa_key *key, enum pqc_mldsa_set set, const u
 	if (cache[0] != CACHE_TAG(p)) {
 		return -EINVAL;
 	}
-	*key = (struct mldsa_key){
-		.p = p,
-		.k = (const uint8_t *)(cache + CACHE_K),
-		.t0 = (const uint8_t *)(cache + cache_t0(p)),
-		.matrix = (const int32_t *)(cache + CACHE_MATRIX),
-		.tables = cache + cache_tables(p),
-	};
+	/* An attempt calls no C library, and a compound literal would call memset(). */
+	key->p = p;
+	key->k = (const uint8_t *)(cache + CACHE_K);
+	key->t0 = (const uint8_t *)(cache + cache_t0(p));
+	key->sk = NULL;
+	key->matrix = (const int32_t *)(cache + CACHE_MATRIX);
+	key->tables = cache + cache_tables(p);
 	return 0;
 }
 
@@ -125,6 +125,19 @@ void pqc_mldsa_t0_table(uint32_t table[MLDSA_TABLE_WORDS], const struct mldsa_ke
 	mirror(table + MLDSA_N, table);
 }
 
+/* The room for the tables, which come later, holds each entry on its way. */
+static void spread_entry(uint32_t *cache, struct mldsa_sampler *sampler,
+			 const struct mldsa_key *key, size_t row, size_t column)
+{
+	int32_t *entry = (int32_t *)cache + cache_tables(key->p);
+	int32_t *to = (int32_t *)cache + CACHE_MATRIX + MLDSA_SQUARE * column + row;
+
+	pqc_mldsa_sample_entry(entry, sampler, key->sk, row, column);
+	for (size_t i = 0; i < MLDSA_N; i++, to += MLDSA_SQUARE * MLDSA_SQUARE) {
+		*to = entry[i] > MLDSA_Q / 2 ? entry[i] - MLDSA_Q : entry[i];
+	}
+}
+
 static PQC_NOINLINE void expand(uint32_t *cache, struct mldsa_sampler *sampler,
 				const struct mldsa_key *key)
 {
@@ -133,7 +146,12 @@ static PQC_NOINLINE void expand(uint32_t *cache, struct mldsa_sampler *sampler,
 
 	for (size_t column = 0; column < p->l; column++) {
 		for (size_t row = 0; row < p->k; row++, next += MLDSA_N) {
-			pqc_mldsa_sample_entry((int32_t *)next, sampler, key->sk, row, column);
+			if (mldsa_is_44(p)) {
+				spread_entry(cache, sampler, key, row, column);
+			} else {
+				pqc_mldsa_sample_entry((int32_t *)next, sampler, key->sk, row,
+						       column);
+			}
 		}
 	}
 	for (size_t first = 0, count; first < (size_t)p->l + p->k; first += count) {

@@ -37,8 +37,13 @@ PQC_MUST_CHECK int pqc_mldsa_open_packed(struct mldsa_key *key, enum pqc_mldsa_s
 PQC_MUST_CHECK int pqc_mldsa_open_cached(struct mldsa_key *key, enum pqc_mldsa_set set,
 					 const uint32_t *cache);
 
-/** Adds a column of A times @p v to the k rows of @p w, within pqc_mldsa_multiply_add()'s bounds.
- */
+/** Whether the key's matrix is for pqc_mldsa_multiply_square(). */
+static inline bool mldsa_key_is_square(const struct mldsa_key *key)
+{
+	return mldsa_is_44(key->p) && key->sk == NULL;
+}
+
+/** For any other key, adds a column of A times @p v to the k rows of @p w, which stay reduced. */
 void pqc_mldsa_multiply_column(int32_t (*w)[MLDSA_N], const int32_t v[MLDSA_N],
 			       struct mldsa_sampler *sampler, const struct mldsa_key *key,
 			       size_t column);

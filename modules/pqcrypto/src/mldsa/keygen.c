@@ -27,11 +27,11 @@ static void sample_secrets(uint8_t *sk, struct workspace *space, const uint8_t *
 	const uint8_t shape[2] = {p->k, p->l};
 
 	pqc_shake256_init(shake);
-	pqc_shake_absorb(shake, seed, PQC_MLDSA_SEED_BYTES);
-	pqc_shake_absorb(shake, shape, sizeof(shape));
-	pqc_shake_squeeze(shake, space->rho, MLDSA_RHO_BYTES);
-	pqc_shake_squeeze(shake, space->secret_seed, MLDSA_HASH_BYTES);
-	pqc_shake_squeeze(shake, sk + MLDSA_SK_K, MLDSA_K_BYTES);
+	pqc_sponge_absorb(shake, seed, PQC_MLDSA_SEED_BYTES);
+	pqc_sponge_absorb(shake, shape, sizeof(shape));
+	pqc_sponge_squeeze(shake, space->rho, MLDSA_RHO_BYTES);
+	pqc_sponge_squeeze(shake, space->secret_seed, MLDSA_HASH_BYTES);
+	pqc_sponge_squeeze(shake, sk + MLDSA_SK_K, MLDSA_K_BYTES);
 	/* rho is part of the public key. */
 	PQC_DECLASSIFY(mldsa_rho, space->rho, MLDSA_RHO_BYTES);
 

@@ -3,244 +3,267 @@
 /*
  * ML-DSA's transforms for ARMv6-M. kernels.h states their bounds, and kernels.c has their twins.
  *
- * A twiddle takes three of the eight registers that can multiply, so merged layers would reload
- * more than they save. Each layer is one pass, and a butterfly takes 22 cycles and its
- * share of the loop.
+ * The two shortest layers share a pass, which holds four neighbours in r0-r3. Each longer layer is
+ * a pass of its own, since its addresses would cost more than merging saves.
  *
- *   r0      the lower coefficient's address
- *   r1      the upper one's; in the layers of length 1 and 2, the next twiddle's
- *   r2-r4   working values
- *   r5-r7   the twiddle: cross, high, rest
- *   r8      the next twiddle's address, in the longer layers
- *   r9, r10 their length in bytes, and where r0 leaves the block
- *   r12     q
- *   lr      the polynomial's end
+ *           in a longer layer                        in the two shortest
+ *   r0, r1  the lower and the upper address          coefficients
+ *   r2-r4   working values                           coefficients, and a working value
+ *   r5      the twiddle's ratio                      a working value
+ *   r6      its root                                 the next twiddle's address
+ *   r8      the next twiddle's address               the coefficients' address
+ *   r9      the layer's length in bytes              2^22
+ *   r10     where r0 leaves the loop                 the first coefficient, set aside
+ *   r7      q
+ *   r12, lr the polynomial's start and end
  */
 
-#include "mldsa/armv6m.inc"
+#include "mldsa/thumb.inc"
 
-.equ TWIDDLE_BYTES, 12
+.equ TWIDDLE_BYTES, 8
 
-/* r2 = multiply_root(r2). Spoils r3 and r4. */
-.macro multiply_root
-	asrs	r3, r2, #15
-	asrs	r4, r2, #15
-	muls	r3, r6
-	muls	r4, r5
-	muls	r2, r6
-	adds	r4, r2
-	asrs	r4, #15
-	adds	r4, r3
-	mov	r3, r12
-	muls	r4, r3
-	muls	r2, r7
-	subs	r2, r4
+/* value = multiply_root(value). */
+.macro multiply_root value, spare, ratio=r5, root=r6, dropped=8
+	asrs	\spare, \value, #\dropped
+	muls	\spare, \ratio
+	asrs	\spare, #16 - \dropped
+	muls	\spare, r7
+	muls	\value, \root
+	subs	\value, \spare
 .endm
 
-/* r2 = multiply_first_root(r2), with its ratio in r5, q in r6 and the root in r7. Spoils r4. */
-.macro multiply_first_root
-	asrs	r4, r2, #4
-	muls	r4, r5
-	asrs	r4, #12
-	muls	r4, r6
-	muls	r2, r7
-	subs	r2, r4
+/* root = multiply_root(value), which needs no spare register. Spoils value. */
+.macro multiply_into root, value, ratio
+	muls	\root, \value
+	asrs	\value, #8
+	muls	\value, \ratio
+	asrs	\value, #8
+	muls	\value, r7
+	subs	\root, \value
 .endm
 
-/* With q in r5, 1025 in r6 and 2^22 in r10. Spoils r2. */
+.macro multiply_any value, spare, twiddle:vararg
+	reduce	\value, \spare, r7
+	multiply_root \value, \spare, \twiddle
+	reduce	\value, \spare, r7
+.endm
+
 .macro reduce_centred value
 	asrs	r2, \value, #10
-	muls	r2, r6
-	add	r2, r10
+	adds	r2, \value
+	add	r2, r9
 	asrs	r2, #23
-	muls	r2, r5
+	muls	r2, r7
 	subs	\value, r2
 .endm
 
-.macro next_twiddle pointer
-	ldm	\pointer!, {r5-r7}
-.endm
-
-.macro previous_twiddle pointer
-	subs	\pointer, #2 * TWIDDLE_BYTES
-	next_twiddle \pointer
-.endm
-
-/* Cooley and Tukey's: r3 = lower + root * upper, and r4 = lower - root * upper. */
-.macro forward multiply, upper:vararg
-	ldr	r2, \upper
-	\multiply
-	ldr	r3, [r0]
-	subs	r4, r3, r2
-	adds	r3, r2
-.endm
-
-/* Gentleman and Sande's: stores lower + upper and moves on, with r2 = root * (upper - lower). */
-.macro inverse upper:vararg
-	ldr	r2, \upper
-	ldr	r3, [r0]
-	adds	r4, r3, r2
-	subs	r2, r3
-	stm	r0!, {r4}
-	multiply_root
-.endm
-
 .macro enter
-	SAVE_ALL
-	push	{r0}
-	ldr	r1, =Q
-	mov	r12, r1
+	push	{r4-r7, lr}
+	mov	r4, r8
+	mov	r5, r9
+	mov	r6, r10
+	push	{r4-r6}
+	mov	r12, r0
+	ldr	r7, =Q
 	ldr	r1, =POLY_BYTES
 	adds	r1, r0
 	mov	lr, r1
 .endm
 
 .macro leave
-	add	sp, #4
-	RESTORE_ALL_AND_RETURN
+	pop	{r4-r6}
+	mov	r8, r4
+	mov	r9, r5
+	mov	r10, r6
+	pop	{r4-r7, pc}
 .endm
 
-.macro rewind
-	ldr	r0, [sp]
+/* Cooley and Tukey's butterfly, around a multiplication of r2. */
+.macro forward multiplication:vararg
+	ldr	r2, [r1]
+	\multiplication
+	ldr	r3, [r0]
+	subs	r4, r3, r2
+	adds	r3, r2
+	stm	r0!, {r3}
+	stm	r1!, {r4}
 .endm
 
-/* Starts a block of a longer layer, at r0. */
-.macro open_block twiddle
-	mov	r3, r8
-	\twiddle r3
-	mov	r8, r3
-	mov	r1, r9
-	adds	r1, r0
-	mov	r10, r1
+.macro last_forward lower, upper
+	reduce	\upper, r2, r7
+	ldm	r6!, {r2, r3}
+	multiply_into r3, \upper, r2
+	subs	\upper, \lower, r3
+	adds	\lower, r3
+	reduce_centred \lower
+	reduce_centred \upper
 .endm
 
 HOT_FUNCTION(pqc_mldsa_ntt)
 	enter
 	ldr	r1, =POLY_BYTES / 2
 	adds	r1, r0
-	ldr	r5, =-27935
-	mov	r6, r12
-	ldr	r7, =-3572223
+	ldr	r3, =pqc_mldsa_twiddles
+	ldm	r3!, {r5, r6}
+	mov	r8, r3
 0:
 .rept 4
-	forward	multiply_first_root, [r1]
-	stm	r0!, {r3}
-	stm	r1!, {r4}
+	forward	multiply_root r2, r3, dropped=4
 .endr
 	cmp	r1, lr
 	bne	0b
 
-	rewind
-	ldr	r1, =pqc_mldsa_twiddles + TWIDDLE_BYTES
-	mov	r8, r1
 	ldr	r1, =POLY_BYTES / 4
 1:	mov	r9, r1
-2:	open_block next_twiddle
+	mov	r1, r12
+2:	mov	r3, r8
+	ldm	r3!, {r5, r6}
+	mov	r8, r3
+	movs	r0, r1
+	add	r1, r9
+	mov	r10, r1
 3:
 .rept 4
-	forward	multiply_root, [r1]
-	stm	r0!, {r3}
-	stm	r1!, {r4}
+	forward	multiply_any r2, r3
 .endr
 	cmp	r0, r10
 	bne	3b
-	movs	r0, r1
-	cmp	r0, lr
+	cmp	r1, lr
 	bne	2b
-	rewind
 	mov	r1, r9
 	lsrs	r1, #1
 	cmp	r1, #8
 	bne	1b
 
-	mov	r1, r8
-4:	next_twiddle r1
-.rept 2
-	forward	multiply_root, [r0, #8]
-	str	r4, [r0, #8]
-	stm	r0!, {r3}
-.endr
-	adds	r0, #8
-	cmp	r0, lr
+	mov	r6, r8
+	lsls	r1, #19
+	mov	r9, r1
+	mov	r2, r12
+4:	mov	r8, r2
+	ldm	r2, {r0-r3}
+	mov	r10, r0
+	ldm	r6!, {r4, r5}
+	multiply_any r2, r0, r4, r5
+	multiply_any r3, r0, r4, r5
+	mov	r0, r10
+	subs	r4, r0, r2
+	adds	r0, r2
+	subs	r5, r1, r3
+	adds	r1, r3
+	last_forward r0, r1
+	last_forward r4, r5
+	mov	r2, r8
+	stm	r2!, {r0, r1, r4, r5}
+	cmp	r2, lr
 	bne	4b
-
-	rewind
-	ldr	r2, =1025
-	mov	r9, r2
-	ldr	r2, =1 << 22
-	mov	r10, r2
-5:
-.rept 2
-	next_twiddle r1
-	forward	multiply_root, [r0, #4]
-	mov	r5, r12
-	mov	r6, r9
-	reduce_centred r3
-	reduce_centred r4
-	stm	r0!, {r3, r4}
-.endr
-	cmp	r0, lr
-	bne	5b
 	leave
 END(pqc_mldsa_ntt)
 
-HOT_FUNCTION(pqc_mldsa_inverse_ntt)
-	enter
-	ldr	r1, =pqc_mldsa_twiddles + 256 * TWIDDLE_BYTES
-1:
-.rept 2
-	previous_twiddle r1
-	inverse	[r0, #4]
-	stm	r0!, {r2}
-.endr
-	cmp	r0, lr
-	bne	1b
-
-	rewind
-2:	previous_twiddle r1
-.rept 2
-	inverse	[r0, #8]
-	str	r2, [r0, #4]
-.endr
-	adds	r0, #8
-	cmp	r0, lr
-	bne	2b
-
-	mov	r8, r1
-	movs	r1, #16
-3:	mov	r9, r1
-	rewind
-4:	open_block previous_twiddle
-5:
-.rept 4
-	inverse	[r1]
+/* Gentleman and Sande's butterfly. A difference of sums is reduced first; one of products is not. */
+.macro inverse of_sums
+	ldr	r2, [r1]
+	ldr	r3, [r0]
+	adds	r4, r3, r2
+	subs	r2, r3
+	stm	r0!, {r4}
+.if \of_sums
+	reduce	r2, r3, r7
+.endif
+	multiply_root r2, r3
+	reduce	r2, r3, r7
 	stm	r1!, {r2}
+.endm
+
+/* The same on registers, with the twiddle that is `index` places after r6. */
+.macro first_inverse lower, upper, index, of_sums=0
+	subs	r4, \upper, \lower
+	adds	\lower, \upper
+.if \of_sums
+	reduce	r4, r5, r7
+.endif
+	ldr	r5, [r6, #TWIDDLE_BYTES * \index]
+	ldr	\upper, [r6, #TWIDDLE_BYTES * \index + 4]
+	multiply_into \upper, r4, r5
+	reduce	\upper, r4, r7
+.endm
+
+/* Starts the block at r1. */
+.macro open_inverse_block
+	mov	r5, r8
+	subs	r5, #TWIDDLE_BYTES
+	mov	r8, r5
+	ldm	r5, {r5, r6}
+	movs	r0, r1
+.endm
+
+.macro half_of_inverse_block of_sums
+	mov	r2, r9
+	lsrs	r2, #1
+	adds	r2, r0
+	mov	r10, r2
+9:
+.rept 4
+	inverse	\of_sums
 .endr
 	cmp	r0, r10
-	bne	5b
-	movs	r0, r1
-	cmp	r0, lr
-	bne	4b
-	mov	r1, r9
+	bne	9b
+.endm
+
+HOT_FUNCTION(pqc_mldsa_inverse_ntt)
+	enter
+	ldr	r6, =pqc_mldsa_twiddles + 255 * TWIDDLE_BYTES
+	movs	r2, r0
+1:	mov	r8, r2
+	ldm	r2, {r0-r3}
+	subs	r6, #3 * TWIDDLE_BYTES
+	first_inverse r0, r1, 2
+	first_inverse r2, r3, 1
+	first_inverse r0, r2, 0, of_sums=1
+	first_inverse r1, r3, 0
+	mov	r4, r8
+	stm	r4!, {r0-r3}
+	movs	r2, r4
+	cmp	r2, lr
+	bne	1b
+
+	mov	r8, r6
+	mov	r1, r12
+2:	open_inverse_block
+	adds	r1, #16
+.irp of_sums, 1, 1, 0, 0
+	inverse	\of_sums
+.endr
+	cmp	r1, lr
+	bne	2b
+
+	movs	r1, #32
+3:	mov	r9, r1
+	mov	r1, r12
+4:	open_inverse_block
+	add	r1, r9
+	half_of_inverse_block 1
+	half_of_inverse_block 0
+	cmp	r1, lr
+	beq	5f
+	b	4b
+5:	mov	r1, r9
 	lsls	r1, #1
 	cmp	r1, #64
-	beq	6f
+	beq	7f
 	lsrs	r2, r1, #10
-	beq	3b
-	leave
+	bne	6f
+	b	3b
+6:	leave
 
-	/* Half way: the first four of every 16 coefficients are reduced. */
-6:	rewind
-	mov	r7, r12
-7:	ldm	r0!, {r2-r5}
-	reduce	r2, r6, r7
-	reduce	r3, r6, r7
-	reduce	r4, r6, r7
-	reduce	r5, r6, r7
-	subs	r0, #16
-	stm	r0!, {r2-r5}
-	adds	r0, #48
+	/* Half way: the first two of every 16 coefficients are reduced. */
+7:	mov	r0, r12
+8:	ldr	r2, [r0]
+	ldr	r3, [r0, #4]
+	reduce	r2, r4, r7
+	reduce	r3, r4, r7
+	stm	r0!, {r2, r3}
+	adds	r0, #56
 	cmp	r0, lr
-	bne	7b
+	bne	8b
 	b	3b
 END(pqc_mldsa_inverse_ntt)

@@ -2,7 +2,7 @@
 
 /*
  * Signing from commitments made ahead; docs/design/cryptography.md has the rules. A commitment is
- * y, packed as z is, and then w in the split form, four coefficients to three words. The pool is a
+ * y, packed as z is, and then w in the split form, as pqc_mldsa_store() keeps it. The pool is a
  * stack.
  */
 
@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "mldsa/attempt.h"
+#include "mldsa/pack.h"
 
 /* Sets this hash apart from every other of K, each of which starts with K itself. */
 static const uint8_t label[32] = "pqcrypto ML-DSA commitment 1";
@@ -28,30 +29,6 @@ struct online_request {
 static size_t commitment_words(const struct mldsa_params *p)
 {
 	return (mldsa_z_bytes(p) + p->k * MLDSA_POLY_BYTES(24)) / 4;
-}
-
-/* The fourth coefficient lies in the low bytes that the other three leave. */
-static void store_row(uint32_t *words, const int32_t w[MLDSA_N])
-{
-	for (const int32_t *end = w + MLDSA_N; w != end; w += 4, words += 3) {
-		words[0] = (uint32_t)w[0] << 8 | (uint8_t)w[3];
-		words[1] = (uint32_t)w[1] << 8 | (uint8_t)(w[3] >> 8);
-		words[2] = (uint32_t)w[2] << 8 | (uint8_t)(w[3] >> 16);
-	}
-}
-
-static void load_row(int32_t w[MLDSA_N], const uint32_t *words)
-{
-	for (const int32_t *end = w + MLDSA_N; w != end; w += 4, words += 3) {
-		const uint32_t a = words[0];
-		const uint32_t b = words[1];
-		const uint32_t c = words[2];
-
-		w[0] = (int32_t)a >> 8;
-		w[1] = (int32_t)b >> 8;
-		w[2] = (int32_t)c >> 8;
-		w[3] = (int32_t)(c << 24 | (b << 24) >> 8 | (a << 24) >> 16) >> 8;
-	}
 }
 
 static uint32_t *row_of(uint32_t *commitment, size_t row, const struct mldsa_params *p)
@@ -130,15 +107,15 @@ static int add(struct mldsa_signer *signer, void *arguments)
 		serial_bytes[i] = (uint8_t)serial;
 	}
 	pqc_shake256_init(shake);
-	pqc_shake_absorb(shake, label, sizeof(label));
-	pqc_shake_absorb(shake, signer->key->k, MLDSA_K_BYTES);
-	pqc_shake_absorb(shake, serial_bytes, sizeof(serial_bytes));
-	pqc_shake_absorb(shake, addition->fresh, addition->fresh_len);
-	pqc_shake_squeeze(shake, signer->seed, MLDSA_HASH_BYTES);
+	pqc_sponge_absorb(shake, label, sizeof(label));
+	pqc_sponge_absorb(shake, signer->key->k, MLDSA_K_BYTES);
+	pqc_sponge_absorb(shake, serial_bytes, sizeof(serial_bytes));
+	pqc_sponge_absorb(shake, addition->fresh, addition->fresh_len);
+	pqc_sponge_squeeze(shake, signer->job.seed, MLDSA_HASH_BYTES);
 
-	pqc_mldsa_commit(signer, (uint8_t *)commitment, 0);
+	(void)pqc_mldsa_commit(signer, (uint8_t *)commitment);
 	for (size_t row = 0; row < p->k; row++) {
-		store_row(row_of(commitment, row, p), signer->w[row]);
+		pqc_mldsa_store(row_of(commitment, row, p), signer->w[row], MLDSA_N);
 	}
 	pool->count++;
 	return 0;
@@ -169,19 +146,18 @@ static int sign(struct mldsa_signer *signer, void *arguments)
 	struct mldsa_request *request = &online->request;
 	struct pqc_mldsa_pool *pool = online->pool;
 	const struct mldsa_params *p = signer->key->p;
+	const int error = pqc_mldsa_take_message(signer, request->message);
 
-	if (request->message->context_len > UINT8_MAX) {
-		return -EINVAL;
+	if (error != 0) {
+		return error;
 	}
-	pqc_mldsa_hash_message(signer->mu, &signer->sampler.shake, mldsa_key_tr(signer->key),
-			       request->message);
 	while (pool->count > 0) {
 		/* It leaves the pool before it is read, in case the call never finishes. */
 		uint32_t *commitment = pool->storage + --pool->count * commitment_words(p);
 
 		request->attempts++;
 		for (size_t row = 0; row < p->k; row++) {
-			load_row(signer->w[row], row_of(commitment, row, p));
+			pqc_mldsa_load(signer->w[row], row_of(commitment, row, p), MLDSA_N);
 		}
 
 		const bool accepted =

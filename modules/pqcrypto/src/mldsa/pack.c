@@ -60,7 +60,7 @@ MLDSA_TEMPLATE void unpack(int32_t *restrict a, const uint8_t *restrict in, size
 	} while (a != end);
 }
 
-/* unpack(), at twice the speed, from aligned little-endian words. count is a multiple of 16. */
+/* unpack(), at twice the speed, from aligned little-endian words. */
 MLDSA_TEMPLATE void unpack_words(int32_t *restrict a, const pqc_word *restrict in, size_t count,
 				 unsigned int bits, int32_t top)
 {
@@ -68,7 +68,7 @@ MLDSA_TEMPLATE void unpack_words(int32_t *restrict a, const pqc_word *restrict i
 	const int32_t *end = a + count;
 
 	do {
-		PQC_UNROLL(16)
+		PQC_UNROLL(32)
 		for (unsigned int i = 0; i < group; i++) {
 			const pqc_word *word = in + i * bits / 32;
 			const unsigned int past = i * bits % 32 + bits;
@@ -82,6 +82,48 @@ MLDSA_TEMPLATE void unpack_words(int32_t *restrict a, const pqc_word *restrict i
 		a += group;
 		in += group * bits / 32;
 	} while (a != end);
+}
+
+/* pack(), likewise. With a top of 0 it takes the low bits. */
+MLDSA_TEMPLATE void pack_words(pqc_word *restrict out, const int32_t *restrict a, size_t count,
+			       unsigned int bits, int32_t top)
+{
+	const unsigned int group = 4 * group_size(bits);
+	const int32_t *end = a + count;
+
+	do {
+		uint32_t held = 0;
+
+		PQC_UNROLL(16)
+		for (unsigned int i = 0; i < group; i++) {
+			const unsigned int at = i * bits % 32;
+			/* Shifts cost less than masks, which would each take a register. */
+			const uint32_t raised =
+				top != 0 ? 0 : pqc_opaque((uint32_t)a[i] << (32 - bits));
+			const uint32_t value =
+				top != 0 ? (uint32_t)(top - a[i]) : raised >> (32 - bits);
+
+			held |= top == 0 && at + bits <= 32 ? raised >> (32 - bits - at)
+							    : value << at;
+			if (at + bits >= 32) {
+				out[i * bits / 32] = held;
+				held = value >> (32 - at);
+			}
+		}
+		a += group;
+		out += group * bits / 32;
+	} while (a != end);
+}
+
+/* For bytes that are known to be aligned. */
+MLDSA_TEMPLATE void pack_aligned(void *out, const int32_t *a, size_t count, unsigned int bits,
+				 int32_t top)
+{
+	if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) {
+		pack_words(out, a, count, bits, top);
+	} else {
+		pack(out, a, count, bits, top);
+	}
 }
 
 void pqc_mldsa_pack_s(uint8_t *out, const int32_t *a, size_t count, const struct mldsa_params *p)
@@ -109,7 +151,11 @@ void pqc_mldsa_pack_t0(uint8_t *out, const int32_t *a, size_t count)
 
 void pqc_mldsa_unpack_t0(int32_t *a, const uint8_t *in, size_t count)
 {
-	unpack(a, in, count, MLDSA_D, INT32_C(1) << (MLDSA_D - 1));
+	if (pqc_is_words(in)) {
+		unpack_words(a, (const void *)in, count, MLDSA_D, INT32_C(1) << (MLDSA_D - 1));
+	} else {
+		unpack(a, in, count, MLDSA_D, INT32_C(1) << (MLDSA_D - 1));
+	}
 }
 
 void pqc_mldsa_pack_t1(uint8_t *out, const int32_t *a, size_t count)
@@ -125,9 +171,9 @@ void pqc_mldsa_unpack_t1(int32_t *a, const uint8_t *in, size_t count)
 void pqc_mldsa_pack_z(uint8_t *out, const int32_t *a, size_t count, const struct mldsa_params *p)
 {
 	if (mldsa_is_44(p)) {
-		pack(out, a, count, 18, INT32_C(1) << 17);
+		pack_aligned(out, a, count, 18, INT32_C(1) << 17);
 	} else {
-		pack(out, a, count, 20, INT32_C(1) << 19);
+		pack_aligned(out, a, count, 20, INT32_C(1) << 19);
 	}
 }
 
@@ -144,7 +190,7 @@ static PQC_NOINLINE void unpack_z_words(int32_t *a, const void *in, size_t count
 
 void pqc_mldsa_unpack_z(int32_t *a, const uint8_t *in, size_t count, const struct mldsa_params *p)
 {
-	if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && (uintptr_t)in % _Alignof(uint32_t) == 0) {
+	if (pqc_is_words(in)) {
 		unpack_z_words(a, in, count, p);
 	} else if (mldsa_is_44(p)) {
 		unpack(a, in, count, 18, INT32_C(1) << 17);
@@ -157,8 +203,42 @@ PQC_HOT(pqc_mldsa_pack_w1)
 void pqc_mldsa_pack_w1(uint8_t *out, const int32_t w[MLDSA_N], const struct mldsa_params *p)
 {
 	if (mldsa_is_44(p)) {
-		pack(out, w, MLDSA_N, 6, 0);
+		pack_aligned(out, w, MLDSA_N, 6, 0);
 	} else {
-		pack(out, w, MLDSA_N, 4, 0);
+		pack_aligned(out, w, MLDSA_N, 4, 0);
+	}
+}
+
+/* The fourth coefficient lies in the low bytes that the other three leave. */
+void pqc_mldsa_store(uint32_t *words, const int32_t *w, size_t count)
+{
+	for (const int32_t *end = w + count; w != end; w += 4, words += 3) {
+		words[0] = (uint32_t)w[0] << 8 | (uint8_t)w[3];
+		words[1] = (uint32_t)w[1] << 8 | (uint8_t)(w[3] >> 8);
+		words[2] = (uint32_t)w[2] << 8 | (uint8_t)(w[3] >> 16);
+	}
+}
+
+void pqc_mldsa_load(int32_t *w, const uint32_t *words, size_t count)
+{
+	for (const int32_t *end = w + count; w != end; w += 4, words += 3) {
+		const uint32_t a = words[0];
+		const uint32_t b = words[1];
+		const uint32_t c = words[2];
+
+		w[0] = (int32_t)a >> 8;
+		w[1] = (int32_t)b >> 8;
+		w[2] = (int32_t)c >> 8;
+		w[3] = (int32_t)(c << 24 | (b << 24) >> 8 | (a << 24) >> 16) >> 8;
+	}
+}
+
+void pqc_mldsa_copy(uint8_t *to, const uint8_t *from, size_t len)
+{
+	for (const uint8_t *end = from + len; from != end; from += 8, to += 8) {
+		PQC_UNROLL(8)
+		for (size_t i = 0; i < 8; i++) {
+			to[i] = (uint8_t)pqc_opaque(from[i]);
+		}
 	}
 }

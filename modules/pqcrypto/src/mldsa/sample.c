@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "declassify.h"
+#include "mldsa/pack.h"
 #include "mldsa/sample.h"
 
 void pqc_mldsa_hash_message(uint8_t mu[MLDSA_HASH_BYTES], struct pqc_shake *shake,
@@ -12,19 +13,19 @@ void pqc_mldsa_hash_message(uint8_t mu[MLDSA_HASH_BYTES], struct pqc_shake *shak
 	const uint8_t prefix[2] = {0, (uint8_t)message->context_len};
 
 	pqc_shake256_init(shake);
-	pqc_shake_absorb(shake, tr, MLDSA_HASH_BYTES);
-	pqc_shake_absorb(shake, prefix, sizeof(prefix));
-	pqc_shake_absorb(shake, message->context, message->context_len);
-	pqc_shake_absorb(shake, message->data, message->len);
-	pqc_shake_squeeze(shake, mu, MLDSA_HASH_BYTES);
+	pqc_sponge_absorb(shake, tr, MLDSA_HASH_BYTES);
+	pqc_sponge_absorb(shake, prefix, sizeof(prefix));
+	pqc_sponge_absorb(shake, message->context, message->context_len);
+	pqc_sponge_absorb(shake, message->data, message->len);
+	pqc_sponge_squeeze(shake, mu, MLDSA_HASH_BYTES);
 }
 
 void pqc_mldsa_hash_key(uint8_t tr[MLDSA_HASH_BYTES], struct pqc_shake *shake, const uint8_t *pk,
 			const struct mldsa_params *p)
 {
 	pqc_shake256_init(shake);
-	pqc_shake_absorb(shake, pk, mldsa_pk_t1(p->k));
-	pqc_shake_squeeze(shake, tr, MLDSA_HASH_BYTES);
+	pqc_sponge_absorb(shake, pk, mldsa_pk_t1(p->k));
+	pqc_sponge_squeeze(shake, tr, MLDSA_HASH_BYTES);
 }
 
 static void start_entry(struct mldsa_sampler *sampler, const uint8_t rho[MLDSA_RHO_BYTES],
@@ -107,7 +108,7 @@ void pqc_mldsa_sample_mask(uint8_t *y, struct pqc_shake *shake,
 			   const struct mldsa_params *p)
 {
 	pqc_shake_seed(shake, PQC_SHAKE256_RATE, seed, MLDSA_HASH_BYTES, (uint16_t)index, 2);
-	pqc_shake_squeeze(shake, y, MLDSA_POLY_BYTES(p->z_bits));
+	pqc_sponge_squeeze(shake, y, MLDSA_POLY_BYTES(p->z_bits));
 }
 
 /*
@@ -123,9 +124,9 @@ void pqc_mldsa_sample_challenge(struct mldsa_challenge *c, struct mldsa_sampler 
 	size_t back = p->tau;
 
 	pqc_shake256_init(&sampler->shake);
-	pqc_shake_absorb(&sampler->shake, hash, p->challenge_bytes);
-	pqc_shake_squeeze(&sampler->shake, sampler->stream, sizeof(sampler->stream));
-	memcpy(signs, sampler->stream, sizeof(signs));
+	pqc_sponge_absorb(&sampler->shake, hash, p->challenge_bytes);
+	pqc_sponge_squeeze(&sampler->shake, sampler->stream, sizeof(sampler->stream));
+	pqc_mldsa_copy(signs, sampler->stream, sizeof(signs));
 	pqc_wipe(sampler->owners, sizeof(sampler->owners));
 
 	for (size_t n = 0, i = MLDSA_N - p->tau; i < MLDSA_N; n++, i++) {
@@ -134,7 +135,7 @@ void pqc_mldsa_sample_challenge(struct mldsa_challenge *c, struct mldsa_sampler 
 
 		do {
 			if (used == sizeof(sampler->stream)) {
-				pqc_shake_squeeze(&sampler->shake, sampler->stream, used);
+				pqc_sponge_squeeze(&sampler->shake, sampler->stream, used);
 				used = 0;
 			}
 			j = sampler->stream[used++];

@@ -5,10 +5,8 @@
 #include <errno.h>
 
 #include "mldsa/attempt.h"
+#include "mldsa/pack.h"
 #include "secret.h"
-
-/* A sound key needs more with a chance under 2^-300: no set rejects over 81% of its attempts. */
-#define MAX_ATTEMPTS 1000U
 
 static PQC_NOINLINE int run_with(int32_t (*w)[MLDSA_N], const struct mldsa_key *key,
 				 mldsa_task task, void *arguments)
@@ -17,6 +15,8 @@ static PQC_NOINLINE int run_with(int32_t (*w)[MLDSA_N], const struct mldsa_key *
 
 	signer.key = key;
 	signer.w = w;
+	signer.limit = NULL;
+	signer.number = 0;
 	/* Were the task inlined, what it spills would lie in this frame, which is not wiped. */
 	__asm__("" : "+r"(task));
 
@@ -53,40 +53,63 @@ int pqc_mldsa_run(const struct mldsa_key *key, mldsa_task task, void *arguments)
 	return run_4(key, task, arguments);
 }
 
-int pqc_mldsa_sign_hash(struct mldsa_signer *signer, struct mldsa_request *request)
+static void derive_seed(struct mldsa_signer *signer, const uint8_t *rnd)
 {
-	const struct mldsa_params *p = signer->key->p;
 	struct pqc_shake *shake = &signer->sampler.shake;
-	/* y waits where z will be, moved up so that SHAKE can write whole words. */
-	uint8_t *y = mldsa_align(request->sig + p->challenge_bytes);
 
 	pqc_shake256_init(shake);
-	pqc_shake_absorb(shake, signer->key->k, MLDSA_K_BYTES);
-	pqc_shake_absorb(shake, request->rnd, PQC_MLDSA_RANDOM_BYTES);
-	pqc_shake_absorb(shake, signer->mu, MLDSA_HASH_BYTES);
-	pqc_shake_squeeze(shake, signer->seed, MLDSA_HASH_BYTES);
+	pqc_sponge_absorb(shake, signer->key->k, MLDSA_K_BYTES);
+	pqc_sponge_absorb(shake, rnd, PQC_MLDSA_RANDOM_BYTES);
+	pqc_sponge_absorb(shake, signer->job.mu, MLDSA_HASH_BYTES);
+	pqc_sponge_squeeze(shake, signer->job.seed, MLDSA_HASH_BYTES);
+}
 
-	for (size_t attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+static bool passes(struct mldsa_signer *signer, uint8_t *sig)
+{
+	/* y waits where z will be, moved up so that SHAKE can write whole words. */
+	uint8_t *y = mldsa_align(sig + signer->key->p->challenge_bytes);
+
+	return pqc_mldsa_commit(signer, y) && pqc_mldsa_respond(signer, sig, y);
+}
+
+int pqc_mldsa_sign_hash(struct mldsa_signer *signer, struct mldsa_request *request)
+{
+	derive_seed(signer, request->rnd);
+	for (; signer->number < MLDSA_MAX_ATTEMPTS; signer->number++) {
 		request->attempts++;
-		pqc_mldsa_commit(signer, y, attempt * p->l);
-		if (pqc_mldsa_respond(signer, request->sig, y)) {
+		if (passes(signer, request->sig)) {
 			return 0;
 		}
 	}
-	pqc_wipe(request->sig, mldsa_sig_bytes(p));
+	pqc_wipe(request->sig, mldsa_sig_bytes(signer->key->p));
 	return -EINVAL;
+}
+
+int pqc_mldsa_take_message(struct mldsa_signer *signer, const struct pqc_mldsa_message *message)
+{
+	if (message->context_len > UINT8_MAX) {
+		return -EINVAL;
+	}
+	pqc_mldsa_hash_message(signer->job.mu, &signer->sampler.shake, mldsa_key_tr(signer->key),
+			       message);
+	return 0;
 }
 
 static int sign(struct mldsa_signer *signer, void *arguments)
 {
 	struct mldsa_request *request = arguments;
+	const int error = pqc_mldsa_take_message(signer, request->message);
 
-	if (request->message->context_len > UINT8_MAX) {
-		return -EINVAL;
-	}
-	pqc_mldsa_hash_message(signer->mu, &signer->sampler.shake, mldsa_key_tr(signer->key),
-			       request->message);
-	return pqc_mldsa_sign_hash(signer, request);
+	return error != 0 ? error : pqc_mldsa_sign_hash(signer, request);
+}
+
+static int run_cached(enum pqc_mldsa_set set, const uint32_t *cache, mldsa_task task,
+		      void *arguments)
+{
+	struct mldsa_key key;
+	const int error = MLDSA_SIGNS ? pqc_mldsa_open_cached(&key, set, cache) : -ENOTSUP;
+
+	return error != 0 ? error : pqc_mldsa_run(&key, task, arguments);
 }
 
 int pqc_mldsa_sign(enum pqc_mldsa_set set, uint8_t *sig, const uint8_t *sk,
@@ -105,14 +128,66 @@ int pqc_mldsa_sign_cached(enum pqc_mldsa_set set, uint8_t *sig, const uint32_t *
 			  const uint8_t rnd[PQC_MLDSA_RANDOM_BYTES], unsigned int *attempts)
 {
 	struct mldsa_request request = {.sig = sig, .message = message, .rnd = rnd};
-	struct mldsa_key key;
-	int error = MLDSA_SIGNS ? pqc_mldsa_open_cached(&key, set, cache) : -ENOTSUP;
+	const int error = run_cached(set, cache, sign, &request);
 
-	if (error == 0) {
-		error = pqc_mldsa_run(&key, sign, &request);
-	}
 	if (attempts != NULL) {
 		*attempts = request.attempts;
 	}
 	return error;
+}
+
+struct beginning {
+	struct pqc_mldsa_job *job;
+	const struct pqc_mldsa_message *message;
+	const uint8_t *rnd;
+};
+
+static int begin(struct mldsa_signer *signer, void *arguments)
+{
+	const struct beginning *beginning = arguments;
+	const int error = pqc_mldsa_take_message(signer, beginning->message);
+
+	if (error == 0) {
+		derive_seed(signer, beginning->rnd);
+		*beginning->job = signer->job;
+	}
+	return error;
+}
+
+int pqc_mldsa_begin(enum pqc_mldsa_set set, struct pqc_mldsa_job *job, const uint32_t *cache,
+		    const struct pqc_mldsa_message *message,
+		    const uint8_t rnd[PQC_MLDSA_RANDOM_BYTES])
+{
+	return run_cached(set, cache, begin, &(struct beginning){job, message, rnd});
+}
+
+struct step {
+	uint8_t *sig;
+	const struct pqc_mldsa_job *job;
+	unsigned int number;
+	const volatile unsigned int *limit;
+};
+
+static int attempt(struct mldsa_signer *signer, void *arguments)
+{
+	const struct step *step = arguments;
+
+	if (step->number >= MLDSA_MAX_ATTEMPTS) {
+		return -EINVAL;
+	}
+	pqc_mldsa_copy((uint8_t *)&signer->job, (const uint8_t *)step->job, sizeof(signer->job));
+	signer->number = step->number;
+	signer->limit = step->limit;
+	if (passes(signer, step->sig)) {
+		return 0;
+	}
+	pqc_wipe(step->sig, mldsa_sig_bytes(signer->key->p));
+	return -EAGAIN;
+}
+
+int pqc_mldsa_attempt(enum pqc_mldsa_set set, uint8_t *sig, const uint32_t *cache,
+		      const struct pqc_mldsa_job *job, unsigned int number,
+		      const volatile unsigned int *limit)
+{
+	return run_cached(set, cache, attempt, &(struct step){sig, job, number, limit});
 }

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 
-set(files attempt.c key.c keygen.c online.c pack.c params.c sample.c sign.c twiddles.c verify.c)
-if(arg_KERNELS STREQUAL "armv6m")
-  list(APPEND files kernels_armv6m.S ntt_armv6m.S)
+set(files attempt.c dual.c key.c keygen.c online.c pack.c params.c sample.c sign.c twiddles.c
+  verify.c
+)
+if(arg_KERNELS MATCHES "^armv")
+  list(APPEND files kernels_${arg_KERNELS}.S shared_armv6m.S ntt_${arg_KERNELS}.S)
 else()
   list(APPEND files kernels.c)
 endif()

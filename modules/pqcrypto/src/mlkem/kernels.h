@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * The ML-KEM kernels. Every kernel set gives exactly the same values, not merely congruent ones.
+ * The ML-KEM kernels. Every kernel set gives exactly the same values, except that ARMv7E-M's
+ * forward transform gives congruent ones.
  *
  * A coefficient is any unsigned 16-bit representative of its class modulo q, within the bounds
  * that each kernel states. Having no sign lets one 32-bit addition serve two coefficients. Arrays

@@ -37,7 +37,8 @@ void pqc_mlkem_pke_keygen(unsigned int k, uint8_t *ek, uint8_t *dk,
 }
 
 bool pqc_mlkem_pke_encrypt(unsigned int k, uint8_t *ct, const uint8_t *expected, const uint8_t *ek,
-			   const uint8_t m[MLKEM_SYM_BYTES], const uint8_t r[MLKEM_SYM_BYTES])
+			   const uint8_t *matrix, const uint8_t m[MLKEM_SYM_BYTES],
+			   const uint8_t r[MLKEM_SYM_BYTES])
 {
 	struct scratch scratch;
 	struct poly y[MLKEM_MAX_K];
@@ -54,11 +55,13 @@ bool pqc_mlkem_pke_encrypt(unsigned int k, uint8_t *ct, const uint8_t *expected,
 
 		clear(&sum);
 		for (unsigned int j = 0; j < k; j++) {
-			if (i < k) {
+			if (i < k && matrix == NULL) {
 				add_matrix_product(&scratch, &sum, &ek[MLKEM_EK_RHO(k)], j, i,
 						   &y[j]);
 			} else {
-				add_packed_product(&scratch, &sum, &ek[MLKEM_POLY_BYTES * j],
+				const uint8_t *row = i < k ? &matrix[MLKEM_POLY_BYTES * k * i] : ek;
+
+				add_packed_product(&scratch, &sum, &row[MLKEM_POLY_BYTES * j],
 						   &y[j]);
 			}
 		}
@@ -71,6 +74,25 @@ bool pqc_mlkem_pke_encrypt(unsigned int k, uint8_t *ct, const uint8_t *expected,
 		}
 	}
 	return equal;
+}
+
+void pqc_mlkem_pke_expand(unsigned int k, uint8_t *matrix, const uint8_t *ek)
+{
+	struct scratch scratch;
+	/* The transform of the constant R, by which a product leaves an entry as it is. */
+	struct poly unit;
+	struct poly entry;
+
+	for (size_t i = 0; i < MLKEM_N; i++) {
+		unit.c[i] = i % 2 == 0 ? MLKEM_R : 0;
+	}
+	for (unsigned int i = 0; i < k; i++) {
+		for (unsigned int j = 0; j < k; j++, matrix += MLKEM_POLY_BYTES) {
+			clear(&entry);
+			add_matrix_product(&scratch, &entry, &ek[MLKEM_EK_RHO(k)], j, i, &unit);
+			pqc_mlkem_encode(matrix, entry.c);
+		}
+	}
 }
 
 void pqc_mlkem_pke_decrypt(unsigned int k, uint8_t m[MLKEM_SYM_BYTES], const uint8_t *dk,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Cached and online signing and streamed ML-KEM, which PQClean does not have. */
+/* Caches, two cores, online signing and streamed ML-KEM, which PQClean does not have. */
 
 #include <errno.h>
 
@@ -19,6 +19,55 @@ int pqc_mldsa_sign_cached(enum pqc_mldsa_set set, uint8_t *sig, const uint32_t *
 			  const uint8_t rnd[PQC_MLDSA_RANDOM_BYTES], unsigned int *attempts)
 {
 	return -ENOTSUP;
+}
+
+int pqc_mldsa_verify_cache_init(enum pqc_mldsa_set set, uint32_t *cache, const uint8_t *pk)
+{
+	return -ENOTSUP;
+}
+
+int pqc_mldsa_verify_cached(enum pqc_mldsa_set set, const uint32_t *cache,
+			    const struct pqc_mldsa_message *message, const uint8_t *sig,
+			    size_t sig_len)
+{
+	return -ENOTSUP;
+}
+
+int pqc_mldsa_begin(enum pqc_mldsa_set set, struct pqc_mldsa_job *job, const uint32_t *cache,
+		    const struct pqc_mldsa_message *message,
+		    const uint8_t rnd[PQC_MLDSA_RANDOM_BYTES])
+{
+	return -ENOTSUP;
+}
+
+int pqc_mldsa_attempt(enum pqc_mldsa_set set, uint8_t *sig, const uint32_t *cache,
+		      const struct pqc_mldsa_job *job, unsigned int number,
+		      const volatile unsigned int *limit)
+{
+	return -ENOTSUP;
+}
+
+int pqc_mldsa_sign_dual(enum pqc_mldsa_set set, uint8_t *sig, const uint32_t *cache,
+			const struct pqc_mldsa_helper *helper, uint8_t *spare,
+			const struct pqc_mldsa_message *message,
+			const uint8_t rnd[PQC_MLDSA_RANDOM_BYTES], unsigned int *attempts)
+{
+	return -ENOTSUP;
+}
+
+int pqc_mlkem_cache_init(enum pqc_mlkem_set set, uint32_t *cache, const uint8_t *dk)
+{
+	return -ENOTSUP;
+}
+
+int pqc_mlkem_decaps_cached(enum pqc_mlkem_set set, uint8_t secret[PQC_MLKEM_SECRET_BYTES],
+			    const uint8_t *ct, const uint32_t *cache)
+{
+	return -ENOTSUP;
+}
+
+void pqc_mldsa_help(struct pqc_mldsa_race *race)
+{
 }
 
 int pqc_mldsa_pool_init(enum pqc_mldsa_set set, struct pqc_mldsa_pool *pool, uint32_t *storage,

@@ -36,6 +36,13 @@ typedef uint32_t __attribute__((may_alias)) pqc_word;
 #pragma GCC diagnostic ignored "-Wincompatible-pointer-types"
 #endif
 
+/** Whether the kernels can take these bytes as words. */
+static inline bool pqc_is_words(const uint8_t *bytes)
+{
+	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ &&
+	       (uintptr_t)bytes % _Alignof(uint32_t) == 0;
+}
+
 /** Sets every lane to zero. */
 void pqc_keccak_clear(uint32_t state[PQC_KECCAK_WORDS]);
 

@@ -7,6 +7,8 @@
 #include "sha3/keccak.h"
 #include "sha3/sponge.h"
 
+#define INLINE static inline __attribute__((always_inline))
+
 #define LANE_BYTES 8U
 
 /* Unaligned bytes pass through a buffer of this many lanes. */
@@ -19,13 +21,6 @@
 static size_t smaller(size_t a, size_t b)
 {
 	return a < b ? a : b;
-}
-
-/* Whether the kernels can take the caller's bytes as words. */
-static bool is_words(const uint8_t *bytes)
-{
-	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ &&
-	       (uintptr_t)bytes % _Alignof(uint32_t) == 0;
 }
 
 /* Whether `len` bytes at `offset` move as whole lanes. */
@@ -81,7 +76,7 @@ static PQC_NOINLINE size_t add_lanes(uint32_t *state, size_t offset, const uint8
 	const pqc_word *words = buffer;
 	size_t lanes = len / LANE_BYTES;
 
-	if (is_words(in)) {
+	if (pqc_is_words(in)) {
 		words = (const void *)in;
 	} else {
 		lanes = smaller(lanes, BUFFER_LANES);
@@ -100,7 +95,7 @@ static PQC_NOINLINE size_t read_lanes(const uint32_t *state, size_t offset, uint
 	uint32_t buffer[2 * BUFFER_LANES];
 	size_t lanes = len / LANE_BYTES;
 
-	if (is_words(out)) {
+	if (pqc_is_words(out)) {
 		pqc_keccak_read(state, offset / LANE_BYTES, (void *)out, lanes);
 		return LANE_BYTES * lanes;
 	}
@@ -178,7 +173,9 @@ void pqc_shake_seed(struct pqc_shake *shake, uint8_t rate, const uint8_t *seed, 
 	finish(shake, nonce | (uint32_t)SUFFIX_SHAKE << 8 * nonce_len);
 }
 
-void pqc_shake_absorb(struct pqc_shake *shake, const uint8_t *in, size_t len)
+/* These two are inlined, so that the wipes need not allow for another frame. */
+
+INLINE void absorb(struct pqc_shake *shake, const uint8_t *in, size_t len)
 {
 	while (len > 0) {
 		const size_t offset = shake->offset;
@@ -197,10 +194,9 @@ void pqc_shake_absorb(struct pqc_shake *shake, const uint8_t *in, size_t len)
 			shake->offset = 0;
 		}
 	}
-	pqc_wipe_stack(PQC_KECCAK_STACK_BYTES);
 }
 
-void pqc_shake_squeeze(struct pqc_shake *shake, uint8_t *out, size_t len)
+INLINE void squeeze(struct pqc_shake *shake, uint8_t *out, size_t len)
 {
 	while (len > 0) {
 		size_t step = smaller(len, refill(shake));
@@ -215,6 +211,27 @@ void pqc_shake_squeeze(struct pqc_shake *shake, uint8_t *out, size_t len)
 		len -= step;
 		shake->offset = (uint8_t)(offset + step);
 	}
+}
+
+void pqc_sponge_absorb(struct pqc_shake *sponge, const uint8_t *in, size_t len)
+{
+	absorb(sponge, in, len);
+}
+
+void pqc_sponge_squeeze(struct pqc_shake *sponge, uint8_t *out, size_t len)
+{
+	squeeze(sponge, out, len);
+}
+
+void pqc_shake_absorb(struct pqc_shake *shake, const uint8_t *in, size_t len)
+{
+	absorb(shake, in, len);
+	pqc_wipe_stack(PQC_KECCAK_STACK_BYTES);
+}
+
+void pqc_shake_squeeze(struct pqc_shake *shake, uint8_t *out, size_t len)
+{
+	squeeze(shake, out, len);
 	pqc_wipe_stack(PQC_KECCAK_STACK_BYTES);
 }
 

@@ -24,6 +24,10 @@ void pqc_sponge_init(struct pqc_shake *sponge, uint8_t rate);
 void pqc_shake_seed(struct pqc_shake *shake, uint8_t rate, const uint8_t *seed, size_t seed_len,
 		    uint16_t nonce, size_t nonce_len);
 
+/** The public functions, without their wipes of the stack. */
+void pqc_sponge_absorb(struct pqc_shake *sponge, const uint8_t *in, size_t len);
+void pqc_sponge_squeeze(struct pqc_shake *sponge, uint8_t *out, size_t len);
+
 /** Ends the input as SHA-3 does. pqc_shake_squeeze() then gives the digest. */
 void pqc_sha3_finish(struct pqc_shake *sponge);
 
@@ -33,9 +37,6 @@ void pqc_sha3_finish(struct pqc_shake *sponge);
  * @p count is even, and all earlier output was a multiple of 8 bytes. It may cross blocks.
  *
  * Unlike the public functions, it leaves the state on the stack for the caller to wipe.
- *
- * pqc_shake_absorb() and pqc_shake_squeeze() add only their wipe, for whole lanes at word-aligned
- * addresses.
  */
 void pqc_shake_squeeze_words(struct pqc_shake *shake, uint32_t *words, size_t count);
 

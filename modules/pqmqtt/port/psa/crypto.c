@@ -50,6 +50,51 @@ static int aead_seal(const uint8_t key[PQMQTT_KEY_BYTES], const uint8_t nonce[PQ
 	return to_errno(status);
 }
 
+/* mbedTLS has AEAD in parts from version 3. */
+#ifdef PQMQTT_PSA_IN_PARTS
+/* Whole blocks of ChaCha20, and far quicker to seal than a UART is to send. */
+#define PART_BYTES 256
+
+static int aead_seal_in_parts(const uint8_t key[PQMQTT_KEY_BYTES],
+			      const uint8_t nonce[PQMQTT_NONCE_BYTES], const uint8_t *aad,
+			      size_t aad_len, uint8_t *data, size_t len, pqmqtt_progress sealed,
+			      void *context)
+{
+	psa_aead_operation_t operation = psa_aead_operation_init();
+	uint8_t *const end = data + len;
+	psa_key_id_t id = 0;
+	size_t written;
+	psa_status_t status = import(&id, PSA_KEY_TYPE_CHACHA20, PSA_ALG_CHACHA20_POLY1305,
+				     PSA_KEY_USAGE_ENCRYPT, key);
+
+	if (status == PSA_SUCCESS) {
+		status = psa_aead_encrypt_setup(&operation, id, PSA_ALG_CHACHA20_POLY1305);
+	}
+	if (status == PSA_SUCCESS) {
+		status = psa_aead_set_nonce(&operation, nonce, PQMQTT_NONCE_BYTES);
+	}
+	if (status == PSA_SUCCESS) {
+		status = psa_aead_update_ad(&operation, aad, aad_len);
+	}
+	for (uint8_t *done = data; status == PSA_SUCCESS && data < end;) {
+		const size_t part = end - data < PART_BYTES ? end - data : PART_BYTES;
+
+		status = psa_aead_update(&operation, data, part, done, end - done, &written);
+		data += part;
+		/* Only what it has written is ciphertext. */
+		done += status == PSA_SUCCESS ? written : 0;
+		sealed(context, done);
+	}
+	if (status == PSA_SUCCESS) {
+		status = psa_aead_finish(&operation, NULL, 0, &written, end, PQMQTT_TAG_BYTES,
+					 &written);
+	}
+	psa_aead_abort(&operation);
+	psa_destroy_key(id);
+	return to_errno(status);
+}
+#endif
+
 static int aead_open(const uint8_t key[PQMQTT_KEY_BYTES], const uint8_t nonce[PQMQTT_NONCE_BYTES],
 		     const uint8_t *aad, size_t aad_len, uint8_t *data, size_t len)
 {
@@ -114,6 +159,9 @@ static int x25519(uint8_t out[PQMQTT_X25519_BYTES], const uint8_t scalar[PQMQTT_
 
 const struct pqmqtt_crypto pqmqtt_psa_crypto = {
 	.seal = aead_seal,
+#ifdef PQMQTT_PSA_IN_PARTS
+	.seal_in_parts = aead_seal_in_parts,
+#endif
 	.open = aead_open,
 	.hkdf = hkdf,
 #ifndef PQMQTT_NO_HYBRID

@@ -9,6 +9,7 @@ import pytest
 from tools.bench.crypto import builds
 from tools.emulators.cycles import MLDSA, MLKEM, Secret, leaks
 from tools.emulators.cycles.build import MODULE
+from tools.emulators.cycles.pair import with_second_core
 from tools.support import paths
 
 PLANTED = Path(__file__).with_name("planted.c")
@@ -17,7 +18,8 @@ SECRET = Secret(bytes(32))
 
 @pytest.fixture(scope="module", params=leaks.LEVELS)
 def image(request):
-    return replace(leaks.build(request.param), sources=(PLANTED,)).link()
+    build = leaks.build(request.param)
+    return replace(build, sources=(*build.sources, PLANTED)).link()
 
 
 @pytest.mark.parametrize("scheme", [*MLKEM, *MLDSA])
@@ -36,7 +38,7 @@ def test_the_hashes_are_clean(image):
 def test_the_firmwares_build_is_clean_and_all_of_it_is_run():
     """With one set of each scheme, the compiler folds the parameters into other code."""
     build = builds.build("tuned", builds.DEFAULT, "PQC_KERNELS_IN_RAM=1", "PQCRYPTO_TAINT=1")
-    machine = leaks.Watched(build.link())
+    machine = leaks.Watched(with_second_core(build).link())
     for scheme in builds.DEFAULT:
         leaks.exercise(machine, scheme)
     leaks.exercise_helpers(machine)
@@ -81,7 +83,7 @@ def test_a_declassified_value_may_be_used(image):
 def test_without_its_marks_the_module_fails():
     """So the inputs do count as secret, and their taint does travel through the real code."""
     for scheme in builds.DEFAULT:
-        machine = leaks.Watched(replace(leaks.build("-O2"), defines=()).link())
+        machine = leaks.Watched(replace(leaks.build("-O2"), defines=(), sources=()).link())
         leaks.exercise(machine, scheme, cases=1)
         assert any(site.leaks for site in machine.sites())
 

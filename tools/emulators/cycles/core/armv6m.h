@@ -3,9 +3,9 @@
 /**
  * @file An ARMv6-M interpreter that counts Cortex-M0+ cycles, for one function call at a time.
  *
- * It has no exceptions, no system registers and no peripherals. Code runs from flash alone. The
- * stack is the lowest part of RAM, so one comparison catches both a wild address and an access
- * below SP, which an interrupt would spoil on a real core.
+ * It has no exceptions or system registers, and no peripherals but pair.c's. Code runs from flash
+ * alone. The stack is the lowest part of RAM, so one comparison catches both a wild address and an
+ * access below SP, which an interrupt would spoil on a real core.
  */
 
 #ifndef CYCLES_ARMV6M_H_
@@ -42,6 +42,8 @@ enum m0_op {
 	/* imm is the register list, and m its length. */
 	OP_LDM, OP_STM, OP_PUSH, OP_POP,
 	OP_B, OP_BEQ, OP_BNE, OP_BCOND, OP_BL, OP_BX, OP_BLX, OP_JUMP,
+	/* DSB, DMB or ISB, and MRS from APSR. */
+	OP_BARRIER, OP_READ_FLAGS,
 	/* The two marks of modules/pqcrypto/src/declassify.h. */
 	OP_DECLASSIFY, OP_DECLASSIFY_VALUE,
 	OP_COUNT,
@@ -67,6 +69,7 @@ enum m0_stop {
 	M0_BAD_JUMP,
 	M0_BAD_SP,
 	M0_TIMEOUT,
+	M0_PAUSED,
 };
 
 enum m0_leak {
@@ -111,6 +114,34 @@ void m0_decode(struct m0_cpu *cpu, uint32_t len);
 
 /** Runs from r[PC] until a return to M0_EXIT. After a fault, r[PC] is the instruction at fault. */
 enum m0_stop m0_run(struct m0_cpu *cpu);
+
+/** N and Z are those of the value nz. V is the top bit of v. */
+struct m0_flags {
+	uint32_t nz;
+	uint32_t c;
+	uint32_t v;
+};
+
+/** Runs one instruction, with no profile or taint. M0_PAUSED: the next may follow. */
+enum m0_stop m0_step(struct m0_cpu *cpu, struct m0_flags *flags);
+
+/** Two cores on one memory. pair.py has its twin. */
+struct m0_pair {
+	struct m0_cpu *cpus[2];
+	/* A fault to test with: from this cycle on, core 1 does nothing. */
+	uint64_t silent_after;
+	/* The cycles that both lost in waiting for a bank, and those in which both were awake. */
+	uint64_t waits;
+	uint64_t together;
+	/* Likewise: cycles to add to each instruction of each core. */
+	uint32_t delays[2];
+	/* The core that ran last, which after a fault is the one at fault. */
+	uint32_t last;
+	uint32_t left_running;
+};
+
+/** As m0_run() on core 0, with core 1 fresh from a reset. The profile has only `runs`. */
+enum m0_stop m0_run_pair(struct m0_pair *pair);
 
 /* The data paths that values and their secrecy masks share. Shift counts are 0 to 255. */
 

@@ -168,6 +168,12 @@ static struct m0_insn decode(uint32_t h, uint32_t next, uint32_t pc)
 	case 28:
 		return make(OP_B, 0, 0, 0, pc + sign_extend(h << 1, 12));
 	case 30:
+		if (h == 0xF3BF && next >= 0x8F40 && next < 0x8F70) {
+			return make(OP_BARRIER, 0, 0, 0, 0);
+		}
+		if (h == 0xF3EF && (next & 0xF0FF) == 0x8000 && (next >> 8 & 15) < SP) {
+			return make(OP_READ_FLAGS, next >> 8 & 15, 0, 0, 0);
+		}
 		return branch_with_link(h, next, pc);
 	default:
 		return undefined();

@@ -5,7 +5,7 @@
  * wait states and the one-cycle multiplier. An instruction takes one cycle, except:
  *
  *   load, store                       2        taken branch, BX, BLX, MOV or ADD to PC   2
- *   LDM, STM, PUSH, POP           1 + N        BL                                        3
+ *   LDM, STM, PUSH, POP           1 + N        BL, MRS, barriers                         3
  *   POP with PC                   3 + N        (N counts every register, LR and PC too)
  */
 
@@ -19,14 +19,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "memory is copied as i
 
 #define INLINE static inline __attribute__((always_inline))
 
-/* N and Z are those of the value nz. V is the top bit of v. */
-struct flags {
-	uint32_t nz;
-	uint32_t c;
-	uint32_t v;
-};
-
-INLINE uint32_t add(struct flags *f, uint32_t a, uint32_t b, uint32_t carry)
+INLINE uint32_t add(struct m0_flags *f, uint32_t a, uint32_t b, uint32_t carry)
 {
 	uint64_t sum = (uint64_t)a + b + carry;
 
@@ -36,7 +29,7 @@ INLINE uint32_t add(struct flags *f, uint32_t a, uint32_t b, uint32_t carry)
 	return f->nz;
 }
 
-INLINE bool holds(const struct flags *f, unsigned int condition)
+INLINE bool holds(const struct m0_flags *f, unsigned int condition)
 {
 	bool less = (f->nz ^ f->v) >> 31;
 	const bool even[] = {f->nz == 0,    f->c,  f->nz >> 31,   f->v >> 31,
@@ -141,7 +134,8 @@ INLINE bool set_sp(struct m0_cpu *cpu, uint32_t sp)
 	i = code + (target - M0_FLASH) / 2;                                                        \
 	DISPATCH
 
-enum m0_stop m0_run(struct m0_cpu *cpu)
+/* With no trace, it pauses after one instruction. */
+static enum m0_stop run(struct m0_cpu *cpu, struct m0_flags *flags, struct m0_trace *trace)
 {
 	/* clang-format off */
 	static const void *const direct[OP_COUNT] = {
@@ -165,26 +159,31 @@ enum m0_stop m0_run(struct m0_cpu *cpu)
 		[OP_PUSH] = &&op_push, [OP_POP] = &&op_pop, [OP_BEQ] = &&op_beq,
 		[OP_BNE] = &&op_bne, [OP_BCOND] = &&op_bcond, [OP_B] = &&op_b, [OP_BL] = &&op_bl,
 		[OP_BLX] = &&op_blx, [OP_BX] = &&op_bx, [OP_JUMP] = &&op_jump,
+		[OP_BARRIER] = &&op_barrier, [OP_READ_FLAGS] = &&op_read_flags,
 		[OP_DECLASSIFY] = &&op_declassify, [OP_DECLASSIFY_VALUE] = &&op_declassify_value,
 	};
 	/* clang-format on */
 	static const void *const traced[OP_COUNT] = {[0 ... OP_COUNT - 1] = &&trace};
-	const void *const *handlers = cpu->sites ? traced : direct;
+	static const void *const stepped[OP_COUNT] = {[0 ... OP_COUNT - 1] = &&pause};
+	const void *const *handlers = !trace ? stepped : cpu->sites ? traced : direct;
 	uint32_t *r = cpu->r;
 	const struct m0_insn *const code = cpu->code;
 	const struct m0_insn *i = code;
-	struct flags f = {1, 0, 0};
-	struct m0_trace trace = {0};
+	struct m0_flags f = *flags;
 	uint64_t cycles = 0;
 	uint32_t target = r[PC] | 1;
 	enum m0_stop stop;
 
-	cpu->lowest_sp = r[SP];
 	REQUIRE(target - M0_FLASH < M0_FLASH_SIZE, M0_BAD_JUMP)
 	i = code + (target - M0_FLASH) / 2;
-	DISPATCH;
+	cycles++;
+	goto *(trace ? handlers : direct)[i->op];
+pause:
+	cycles--;
+	stop = M0_PAUSED;
+	goto out;
 trace:
-	m0_trace(&trace, cpu, i, cycles - 1);
+	m0_trace(trace, cpu, i, cycles - 1);
 	goto *direct[i->op];
 op_undefined:
 	stop = M0_UNDEFINED;
@@ -374,6 +373,12 @@ op_bx:
 op_jump:
 	target = (M + i->imm) | 1;
 	JUMP;
+op_read_flags:
+	D = (f.nz & 1U << 31) | (uint32_t)(f.nz == 0) << 30 | f.c << 29 | f.v >> 31 << 28;
+op_barrier:
+	cycles += 2;
+	i++;
+	NEXT;
 op_declassify:
 op_declassify_value:
 	/* The shipped code has no instruction here. */
@@ -383,10 +388,22 @@ op_declassify_value:
 out:
 	if (stop == M0_BAD_JUMP) {
 		cpu->bad_address = target;
-	} else if (stop == M0_RETURNED && cpu->sites) {
-		m0_trace_end(&trace, cycles);
+	} else if (stop == M0_RETURNED && trace && cpu->sites) {
+		m0_trace_end(trace, cycles);
 	}
 	r[PC] = M0_FLASH + 2 * (i - code);
 	cpu->cycles = cycles;
+	*flags = f;
 	return stop;
+}
+
+enum m0_stop m0_run(struct m0_cpu *cpu)
+{
+	cpu->lowest_sp = cpu->r[SP];
+	return run(cpu, &(struct m0_flags){1, 0, 0}, &(struct m0_trace){0});
+}
+
+enum m0_stop m0_step(struct m0_cpu *cpu, struct m0_flags *flags)
+{
+	return run(cpu, flags, NULL);
 }

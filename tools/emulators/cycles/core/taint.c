@@ -255,6 +255,10 @@ unsigned int m0_taint(struct m0_cpu *cpu, const struct m0_insn *i)
 			memset(cpu->secret_ram + (cpu->r[i->d] - M0_RAM), 0, m);
 		}
 		return s[i->d] | sm ? M0_LEAK_ADDRESS : 0;
+	case OP_READ_FLAGS:
+		s[i->d] = cpu->secret_nz | cpu->secret_c | cpu->secret_v ? 0xF0000000 : 0;
+		break;
+	case OP_BARRIER:
 	case OP_COUNT:
 	case OP_UNDEFINED:
 	case OP_NOP:
