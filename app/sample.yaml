@@ -16,6 +16,11 @@ tests:
       - rpi_pico
   pqmqtt.app.all_sets:
     extra_args: EXTRA_CONF_FILE=all-sets.conf
+  pqmqtt.app.fast:
+    extra_args:
+      - EXTRA_CONF_FILE=fast.conf
+      - EXTRA_DTC_OVERLAY_FILE=fast.overlay
+    platform_exclude: native_sim
   pqmqtt.app.hybrid:
     extra_args: EXTRA_CONF_FILE=hybrid.conf
   pqmqtt.app.level3:

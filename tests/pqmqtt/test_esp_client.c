@@ -156,6 +156,31 @@ TEST(a_modem_is_found_at_any_rate_and_in_the_middle_of_a_send)
 	}
 }
 
+TEST(long_pieces_need_a_new_modem_and_a_fast_line)
+{
+	connect_to(203);
+	assert_int_equal(pqmqtt_esp_longest_piece(&rig.esp), ESP_PIECE_MAX);
+	connect_to(204);
+	assert_int_equal(pqmqtt_esp_longest_piece(&rig.esp), ESP_LONG_PIECE_MAX);
+	for (int losses = 0; losses < 2; losses++) {
+		rig.lose_sent = 5000;
+		assert_int_equal(send_piece(ESP_LONG_PIECE_MAX), -EIO);
+		close_link();
+		assert_int_equal(open_link(), 0);
+		assert_false(was_reset());
+	}
+	assert_int_equal(pqmqtt_esp_longest_piece(&rig.esp), ESP_PIECE_MAX);
+}
+
+TEST(a_modem_in_the_middle_of_a_long_piece_is_found_at_the_second_try)
+{
+	start(204);
+	rig.modem_rate = FAST_RATE;
+	rig.awaited = rig.announced = ESP_LONG_PIECE_MAX;
+	assert_int_equal(open_link(), -ENODEV);
+	assert_int_equal(open_link(), 0);
+}
+
 TEST(only_a_modem_that_fails_is_reset)
 {
 	connect_to(202);
@@ -340,6 +365,8 @@ int main(void)
 		cmocka_unit_test(text_cannot_end_its_command),
 		cmocka_unit_test(each_failure_to_open_has_its_own_result),
 		cmocka_unit_test(a_modem_is_found_at_any_rate_and_in_the_middle_of_a_send),
+		cmocka_unit_test(long_pieces_need_a_new_modem_and_a_fast_line),
+		cmocka_unit_test(a_modem_in_the_middle_of_a_long_piece_is_found_at_the_second_try),
 		cmocka_unit_test(only_a_modem_that_fails_is_reset),
 		cmocka_unit_test(the_brokers_bytes_come_whole_however_they_are_cut),
 		cmocka_unit_test(the_last_bytes_before_a_close_are_read),

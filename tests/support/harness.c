@@ -237,6 +237,46 @@ static int seal_and_tell(const uint8_t key[PQMQTT_KEY_BYTES],
 	return pqmqtt_psa_crypto.seal(key, nonce, aad, aad_len, data, len);
 }
 
+/* For the way of two cores: what a port would have sent during the seal, and of what frame. */
+static uint8_t early[PQMQTT_UPLINK_MAX];
+static size_t early_len;
+static const struct pqmqtt_outgoing *building;
+static struct pqmqtt_outgoing announced;
+
+static void send_early(void *context, const uint8_t *end)
+{
+	(void)context;
+	if (early_len == 0) {
+		announced = *building;
+	}
+	memcpy(&early[early_len], &uplink[early_len], (size_t)(end - uplink) - early_len);
+	early_len = (size_t)(end - uplink);
+}
+
+static int seal_in_parts(const uint8_t key[PQMQTT_KEY_BYTES],
+			 const uint8_t nonce[PQMQTT_NONCE_BYTES], const uint8_t *aad,
+			 size_t aad_len, uint8_t *data, size_t len, pqmqtt_progress sealed,
+			 void *context)
+{
+	const int ret = seal_and_tell(key, nonce, aad, aad_len, data, len);
+
+	sealed(context, data + len);
+	return ret;
+}
+
+static bool help_at_once(void *context, struct pqc_mldsa_race *race)
+{
+	(void)context;
+	pqc_mldsa_help(race);
+	return true;
+}
+
+static bool has_helped(void *context)
+{
+	(void)context;
+	return true;
+}
+
 /*
  * a: the seed. b: the sector's size, then the write size. c: the state's and outbox's sectors.
  * data: the sectors of the settings and of a spare slot, which come last.
@@ -254,6 +294,7 @@ static void make_chip(const struct request *request)
 	noise_state = ~request->a;
 	crypto = pqmqtt_psa_crypto;
 	crypto.seal = seal_and_tell;
+	crypto.seal_in_parts = seal_in_parts;
 	platform = (struct pqmqtt_platform){.uptime_us = read_uptime,
 					    .noise = read_noise,
 					    .event = tell_event,
@@ -291,7 +332,8 @@ static void lose_ram(void)
 static int boot(const struct request *request)
 {
 	static const struct pqmqtt_signing *const ways[] = {
-		&pqmqtt_sign_packed, &pqmqtt_sign_cached, &pqmqtt_sign_online};
+		&pqmqtt_sign_packed, &pqmqtt_sign_cached, &pqmqtt_sign_online, &pqmqtt_sign_dual};
+	static const struct pqc_mldsa_helper helper = {help_at_once, has_helped, NULL};
 
 	lose_ram();
 	nor_power_up(chip);
@@ -308,8 +350,11 @@ static int boot(const struct request *request)
 
 	const size_t signing_bytes[] = {PQMQTT_SIGN_PACKED_BYTES(provision.mldsa),
 					PQMQTT_SIGN_CACHED_BYTES(provision.mldsa),
-					PQMQTT_SIGN_ONLINE_BYTES(provision.mldsa, COMMITMENTS)};
+					PQMQTT_SIGN_ONLINE_BYTES(provision.mldsa, COMMITMENTS),
+					PQMQTT_SIGN_DUAL_BYTES(provision.mldsa)};
 
+	platform.helper = &helper;
+	platform.sealed = ways[request->a] == &pqmqtt_sign_dual ? send_early : NULL;
 	config = (struct pqmqtt_config){
 		.provision = &provision,
 		.platform = &platform,
@@ -341,8 +386,18 @@ static int boot(const struct request *request)
 static int next_frame(struct pqmqtt_outgoing *outgoing)
 {
 	static uint8_t bytes[19 + PQMQTT_UPLINK_MAX];
+
+	building = outgoing;
+	early_len = 0;
+
 	const int ret = pqmqtt_publisher_next(publisher, uplink, outgoing);
 
+	if (ret > 0 && early_len > 0) {
+		memcpy(uplink, early, early_len);
+		outgoing->len = announced.len;
+		outgoing->qos = announced.qos;
+	}
+	building = NULL;
 	if (ret > 0) {
 		uint8_t *at =
 			put16(put8(put16(bytes, outgoing->len), outgoing->qos), outgoing->samples);

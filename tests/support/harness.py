@@ -20,7 +20,7 @@ from typing import NamedTuple
 from tools.support import hostbuild
 
 NEVER = 2**64 - 1
-SIGNING = ("packed", "cached", "online")
+SIGNING = ("packed", "cached", "online", "dual")
 NOISE = ("seeded", "stuck", "failing")
 TEARS = ("untouched", "barely-begun", "part-done", "scattered", "nearly-done", "done", "any")
 HEALTH = ("good", "refuses", "frozen", "worn")

@@ -16,6 +16,7 @@ PAGE = paths.ROOT / "docs/results/footprint.md"
 BUILDS: list[tuple[str, ...]] = [
     (),
     ("small",),
+    ("fast",),
     ("level3", "online"),
     ("level5", "hybrid"),
     ("pqclean",),

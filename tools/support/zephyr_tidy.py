@@ -15,7 +15,7 @@ _WITH_EMULATORS = {
 
 # Between them they compile every such file: board, folder, variants and options.
 _BUILDS: list[tuple[str, str, list[str], dict[str, str]]] = [
-    ("rpi_pico", "app", [], {}),
+    ("rpi_pico", "app", ["fast"], {}),
     ("rpi_pico", "app", ["serial"], {}),
     ("rpi_pico", "app", ["sockets"], {}),
     ("rpi_pico", "tools/bench/firmware", [], {}),

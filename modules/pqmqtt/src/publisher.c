@@ -24,9 +24,7 @@ void pqmqtt_settle(struct pqmqtt_publisher *publisher)
 	while (pqmqtt_sender_land(&publisher->sender, &batch)) {
 		publisher->status.delivered += batch.samples;
 		if (batch.samples > 0) {
-#if !PQMQTT_TINY
-			publisher->delivered_boot = batch.first.boot;
-#endif
+			pqmqtt_variant_delivered(publisher, batch.first.boot);
 			pqmqtt_emit(publisher,
 				    (struct pqmqtt_event){PQMQTT_EVENT_DELIVERED, batch.first.boot,
 							  batch.first.count, batch.samples});

@@ -11,18 +11,25 @@ static void make_nonce(uint8_t nonce[PQMQTT_NONCE_BYTES], uint64_t counter)
 	put64(put32(nonce, 0), counter);
 }
 
-int pqmqtt_session_seal(struct pqmqtt_session *session, const struct pqmqtt_crypto *crypto,
-			uint8_t *frame, size_t *len)
+void pqmqtt_session_put_header(struct pqmqtt_session *session, uint8_t *frame, size_t *len,
+			       uint8_t nonce[PQMQTT_NONCE_BYTES])
 {
 	const uint64_t counter = session->next_counter++;
-	const size_t inner_len = *len;
-	uint8_t nonce[PQMQTT_NONCE_BYTES];
 
-	*len = SEALED_HEADER + inner_len + PQMQTT_TAG_BYTES;
+	*len += SEALED_HEADER + PQMQTT_TAG_BYTES;
 	put64(put_bytes(put_header(frame, FRAME_SEALED, *len - FRAME_HEADER), session->id,
 			SESSION_BYTES),
 	      counter);
 	make_nonce(nonce, counter);
+}
+
+int pqmqtt_session_seal(struct pqmqtt_session *session, const struct pqmqtt_crypto *crypto,
+			uint8_t *frame, size_t *len)
+{
+	const size_t inner_len = *len;
+	uint8_t nonce[PQMQTT_NONCE_BYTES];
+
+	pqmqtt_session_put_header(session, frame, len, nonce);
 	return crypto->seal(session->up_key, nonce, frame, SEALED_HEADER, frame + SEALED_HEADER,
 			    inner_len);
 }

@@ -26,6 +26,10 @@ struct pqmqtt_session {
 int pqmqtt_session_seal(struct pqmqtt_session *session, const struct pqmqtt_crypto *crypto,
 			uint8_t *frame, size_t *len);
 
+/* All of that but the encryption, for which it gives the nonce. */
+void pqmqtt_session_put_header(struct pqmqtt_session *session, uint8_t *frame, size_t *len,
+			       uint8_t nonce[PQMQTT_NONCE_BYTES]);
+
 /*
  * Opens in place a sealed frame that pqmqtt_frame_parse() accepted.
  * -ENOTCONN: another session's. -EALREADY: replayed. -EBADMSG: forged, or malformed inside.

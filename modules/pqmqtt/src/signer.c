@@ -48,6 +48,29 @@ static int sign_cached(struct pqmqtt_signer *signer, uint8_t *sig,
 
 const struct pqmqtt_signing pqmqtt_sign_cached = {load_cached, sign_cached, NULL};
 
+static int load_dual(struct pqmqtt_signer *signer, const uint8_t *sk)
+{
+	if (signer->helper == NULL) {
+		return -ENOTSUP;
+	}
+	return signer->size < PQMQTT_SIGN_DUAL_BYTES(signer->provision->mldsa)
+		       ? -ENOMEM
+		       : load_cached(signer, sk);
+}
+
+static int sign_dual(struct pqmqtt_signer *signer, uint8_t *sig,
+		     const struct pqc_mldsa_message *message, const uint8_t *rnd,
+		     unsigned int *attempts)
+{
+	const enum pqc_mldsa_set set = signer->provision->mldsa;
+	uint8_t *spare = (uint8_t *)signer->memory + PQC_MLDSA_CACHE_BYTES(set);
+
+	return pqc_mldsa_sign_dual(set, sig, signer->memory, signer->helper, spare, message, rnd,
+				   attempts);
+}
+
+const struct pqmqtt_signing pqmqtt_sign_dual = {load_dual, sign_dual, NULL};
+
 static int load_online(struct pqmqtt_signer *signer, const uint8_t *sk)
 {
 	const enum pqc_mldsa_set set = signer->provision->mldsa;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The device's signing key, behind the three ways to sign. */
+/* The device's signing key, behind the ways to sign. */
 
 #ifndef PQMQTT_SRC_SIGNER_H_
 #define PQMQTT_SRC_SIGNER_H_
@@ -12,6 +12,7 @@
 struct pqmqtt_signer {
 	const struct pqmqtt_signing *way;
 	const struct pqmqtt_provision *provision;
+	const struct pqc_mldsa_helper *helper;
 	uint32_t *memory;
 	size_t size;
 	/* The key in `memory`. */

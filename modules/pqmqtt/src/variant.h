@@ -26,6 +26,9 @@ void pqmqtt_variant_wipe(struct pqmqtt_publisher *publisher);
 /* The sample that was due at `due_us` is about to spend the present `count`. */
 void pqmqtt_variant_stored(struct pqmqtt_publisher *publisher, uint64_t due_us);
 
+/* A receipt has freed samples of this boot. */
+void pqmqtt_variant_delivered(struct pqmqtt_publisher *publisher, uint32_t boot);
+
 /* Follows any change to the outbox. Returns the flash errors that no ring has counted. */
 uint32_t pqmqtt_variant_settle(struct pqmqtt_publisher *publisher);
 

@@ -16,7 +16,7 @@ from pqmqtt._views.table import columns
 _MODES = {int(mode): mode.label for mode in Mode}
 _HEADINGS = ("device", "last seen", "mode", "key", "firmware", "backlog", "gaps", "health")
 _BAD_RESETS = ("watchdog", "brown-out")
-_FAILURES = ("flash_failures", "entropy_failures", "readings_refused")
+_FAILURES = ("flash_failures", "entropy_failures", "readings_refused", "second_core_failures")
 _WEAK_DBM = -80
 # A device that has been heard alone for this long is on one board again.
 _ALONE_US = 3600 * 10**6

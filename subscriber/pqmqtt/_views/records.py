@@ -41,6 +41,7 @@ _HEALTH = {
     0x0A: "readings_refused",
     0x0B: "stuck_frame_bytes",
     0x0C: "version",
+    0x0D: "second_core_failures",
 } | {0x20 + at: f"stack_{thread}" for at, thread in enumerate(_THREADS)}
 _HAPPENINGS = {
     About.SILENT: "its samples stopped",

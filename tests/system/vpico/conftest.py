@@ -89,7 +89,8 @@ class Scenario:
 
 @pytest.fixture(scope="session")
 def image(zephyr_base):
-    return firmware.build("rpi_pico")
+    """FIRMWARE=fast runs the scenarios on that variant."""
+    return firmware.build("rpi_pico", *os.environ.get("FIRMWARE", "").split())
 
 
 @pytest.fixture

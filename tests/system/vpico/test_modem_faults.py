@@ -50,7 +50,9 @@ def reach_erase(run):
     run.pico.until("flash-erase", within=600)
 
 
-@pytest.mark.parametrize(("dialect", "qos"), [("2", 0), ("2", 1), ("2", 2), ("1.7", 2), ("1.6", 1)])
+@pytest.mark.parametrize(
+    ("dialect", "qos"), [("2", 0), ("2", 1), ("2", 2), ("2.4", 1), ("1.7", 2), ("1.6", 1)]
+)
 def test_a_sound_link_loses_no_byte_and_never_reconnects(scenario, qos):
     with scenario("--qos", str(qos), "--interval", "0.3") as run:
         for _ in run.rounds():
@@ -229,3 +231,16 @@ def test_the_largest_downlink_unasked_costs_a_connection_at_most(scenario, reach
                 reach(run)
             send_largest_downlink(run)
             run.pico.until("console", text="dropped a downlink|disconnected", within=2)
+
+
+@on(["2.4"])
+def test_a_frame_goes_in_one_piece_and_a_reset_within_a_long_one_is_outlasted(scenario):
+    with scenario("--interval", "0.05", "--batch", "150", board=NO_PIN) as run:
+        for _ in run.rounds(1, 5):
+            run.pico.until("at", text=r"CIPSEND=\d,[5-8]\d{3}")
+            run.pico.run(0.003)
+            run.pico.do("reset")
+            run.pico.until("link", state="open", within=30)
+        run.recover()
+        sends = {event["bytes"] for event in run.pico.seen("send")}
+        assert {event["packet_bytes"] for event in run.pico.seen("publish")} <= sends

@@ -25,16 +25,20 @@ PAGE = paths.ROOT / "docs/results/latency.md"
 DIALECTS = ("2", "1.7")
 BASELINE = ("pqclean", "signed-sealed", "2")
 DEFAULT = ("default", "signed-sealed", "2")
+FAST = ("fast", "signed-sealed", "2")
 # For each build, mode and version, the most that its mean may be of the baseline's.
 CASES = {
     BASELINE: None,
     DEFAULT: 1 / 3,
+    FAST: None,
+    ("fast", "signed-sealed", "2.4"): None,
     ("online", "signed-sealed", "2"): None,
     ("default", "sealed", "2"): 1 / 20,
     ("default", "signed-sealed", "1.7"): None,
     ("default", "sealed", "1.7"): None,
 }
-LATENCY_TARGET_MS = 75
+MEAN_TARGETS_MS = {DEFAULT: 66, FAST: 48}
+FAST_P99_TARGET_MS = 85
 DRAIN_TARGET = 0.45
 PROFILE_ROWS = 20
 
@@ -57,19 +61,22 @@ def _margin(values: list[float]) -> float:
     return float(stats.norm.isf(0.025) * stats.sem(values))
 
 
+def _percentile(values: list[float], percent: int) -> float:
+    return statistics.quantiles(values, n=100, method="inclusive")[percent - 1]
+
+
 def latency_table(latencies: Latencies) -> str:
     rows = []
     for case, result in latencies.items():
-        p95 = statistics.quantiles(result.total, n=20, method="inclusive")[-1]
         overall = [
             len(result.total),
             f"{_mean(result.total)} ± {_margin(result.total):.2f}",
-            f"{p95:.2f}",
+            *(f"{_percentile(result.total, percent):.2f}" for percent in (95, 99)),
         ]
         parts = [*result.stages.values(), result.floor]
         attempts = _mean(result.attempts) if any(result.attempts) else ""
         rows.append([*case, *overall, *map(_mean, parts), attempts])
-    headers = ["build", "mode", "ESP-AT", "samples", "mean", "p95", *measure.STAGES]
+    headers = ["build", "mode", "ESP-AT", "samples", "mean", "p95", "p99", *measure.STAGES]
     return markdown.table([*headers, "UART floor", "attempts"], rows, 3)
 
 
@@ -101,11 +108,16 @@ def target_table(latencies: Latencies, drain: Drain | None) -> str:
             found = f"{share:.1%} ± {margin:.1%}"
             rows.append([what, found, f"<= {most:.1%}", _verdict(most - share, margin)])
     if latencies:
-        total = latencies[DEFAULT].total
-        verdict = _verdict(LATENCY_TARGET_MS - statistics.fmean(total), _margin(total))
-        found = f"{_mean(total)} ± {_margin(total):.2f}"
-        what = "default signed-sealed: mean latency, in ms"
-        rows.append([what, found, f"<= {LATENCY_TARGET_MS}", verdict])
+        for case, limit in MEAN_TARGETS_MS.items():
+            total = latencies[case].total
+            verdict = _verdict(limit - statistics.fmean(total), _margin(total))
+            found = f"{_mean(total)} ± {_margin(total):.2f}"
+            rows.append(
+                [f"{case[0]} {case[1]}: mean latency, in ms", found, f"<= {limit}", verdict]
+            )
+        p99 = _percentile(latencies[FAST].total, 99)
+        what, verdict = "fast signed-sealed: p99 latency, in ms", _verdict(FAST_P99_TARGET_MS - p99)
+        rows.append([what, f"{p99:.2f}", f"<= {FAST_P99_TARGET_MS}", verdict])
     if drain:
         what = "drain: sample bytes, as a share of the UART's byte rate"
         verdict = _verdict(drain.share - DRAIN_TARGET)
@@ -124,8 +136,8 @@ def _run(arguments: argparse.Namespace) -> dict[str, str]:
         for case in CASES:
             build, mode, dialect = case
             print(f"Latency of the {build} build, {mode}, with ESP-AT {dialect}", flush=True)
-            # Its target in milliseconds needs a narrower interval than the shares do.
-            samples = arguments.samples * (3 if case == DEFAULT else 1)
+            # A target in milliseconds needs a narrower interval than the shares do.
+            samples = arguments.samples * (3 if case in MEAN_TARGETS_MS else 1)
             with _stack(build) as stack:
                 latencies[case] = measure.latency(stack, mode, samples, dialect)
             if arguments.profile:

@@ -42,6 +42,8 @@ struct pqmqtt_flash {
 	uint8_t write_size;
 };
 
+typedef void (*pqmqtt_progress)(void *context, const uint8_t *end);
+
 /** Each call returns 0, -EBADMSG for input that is not authentic or valid, or another errno. */
 struct pqmqtt_crypto {
 	/** ChaCha20-Poly1305 in place. Writes the tag after the @p len bytes. */
@@ -56,6 +58,13 @@ struct pqmqtt_crypto {
 	/** X25519 with a clamped scalar; a NULL point is the base point. NULL: no hybrid. */
 	int (*x25519)(uint8_t out[PQMQTT_X25519_BYTES], const uint8_t scalar[PQMQTT_X25519_BYTES],
 		      const uint8_t *point);
+#if !PQMQTT_TINY
+	/** Optional. As seal, and as it goes it tells @p sealed where the finished bytes end. */
+	int (*seal_in_parts)(const uint8_t key[PQMQTT_KEY_BYTES],
+			     const uint8_t nonce[PQMQTT_NONCE_BYTES], const uint8_t *aad,
+			     size_t aad_len, uint8_t *data, size_t len, pqmqtt_progress sealed,
+			     void *context);
+#endif
 };
 
 /** The fields of the health TLV; docs/reference/protocol.md says what each holds. */
@@ -72,6 +81,7 @@ enum pqmqtt_health_field {
 	PQMQTT_HEALTH_REFUSED = 0x0A,
 	PQMQTT_HEALTH_TOO_LARGE = 0x0B,
 	PQMQTT_HEALTH_VERSION = 0x0C,
+	PQMQTT_HEALTH_SECOND_CORE_FAILURES = 0x0D,
 	PQMQTT_HEALTH_STACK_CRYPTO = 0x20,
 	PQMQTT_HEALTH_STACK_NETWORK = 0x21,
 	PQMQTT_HEALTH_STACK_APPLICATION = 0x22,
@@ -80,6 +90,7 @@ enum pqmqtt_health_field {
 };
 
 struct pqmqtt_event;
+struct pqc_mldsa_helper;
 
 /** The callbacks run in the caller's thread, and must not call the publisher. */
 struct pqmqtt_platform {
@@ -126,6 +137,14 @@ struct pqmqtt_platform {
 	void (*restart)(void *context);
 	/** Optional. False puts such a restart off, and it is asked again in a second. */
 	bool (*may_restart)(void *context);
+	/**
+	 * Optional, with seal_in_parts. Called while pqmqtt_publisher_next() seals samples: the
+	 * frame's `len` and `qos` are final, and so is its buffer up to `end`. The port may send
+	 * that much now, and the rest once that call has returned. If it fails, the rest is zeroes.
+	 */
+	pqmqtt_progress sealed;
+	/** For pqmqtt_sign_dual. */
+	const struct pqc_mldsa_helper *helper;
 #endif
 };
 

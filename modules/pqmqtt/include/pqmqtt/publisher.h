@@ -39,12 +39,16 @@ extern const struct pqmqtt_signing pqmqtt_sign_packed;
 extern const struct pqmqtt_signing pqmqtt_sign_cached;
 #define PQMQTT_SIGN_CACHED_BYTES(mldsa) PQC_MLDSA_CACHE_BYTES(mldsa)
 
+/** Likewise, with the platform's `helper` on a second core. */
+extern const struct pqmqtt_signing pqmqtt_sign_dual;
+#define PQMQTT_SIGN_DUAL_BYTES(mldsa) (PQC_MLDSA_CACHE_BYTES(mldsa) + PQC_MLDSA_SIG_BYTES(mldsa))
+
 /** From commitments made while idle. Experimental: read docs/design/cryptography.md first. */
 extern const struct pqmqtt_signing pqmqtt_sign_online;
 #define PQMQTT_SIGN_ONLINE_BYTES(mldsa, commitments)                                               \
 	(PQC_MLDSA_CACHE_BYTES(mldsa) + (commitments)*PQC_MLDSA_COMMITMENT_BYTES(mldsa))
 
-/** The memory of a publisher. @p signing_bytes is one of the three above. */
+/** The memory of a publisher. @p signing_bytes is one of the four above. */
 #define PQMQTT_MEMORY_BYTES(mlkem, signing_bytes)                                                  \
 	(PQMQTT_CORE_BYTES + PQMQTT_KEYS_BYTES(mlkem, signing_bytes))
 

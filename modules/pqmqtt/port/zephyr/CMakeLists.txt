@@ -47,12 +47,26 @@ endif()
 if(CONFIG_SOC_SERIES_RP2040)
   zephyr_library_sources(hardware_rp2040.c)
   zephyr_library_sources_ifdef(CONFIG_PQMQTT_RP2040_FAST_FLASH flash_clock_rp2040.c)
+  zephyr_library_sources_ifdef(CONFIG_PQMQTT_RP2040_1_15_V voltage_rp2040.c)
 else()
   zephyr_library_sources(hardware_generic.c)
 endif()
 
+if(CONFIG_PQMQTT_SIGN_DUAL)
+  zephyr_library_sources(second_core_rp2040.c ${core}/port/rp2040/core1.c)
+  # All that core 1 runs, apart from the hot kernels, which are there already.
+  set(files mldsa/attempt.c mldsa/dual.c mldsa/key.c mldsa/pack.c mldsa/params.c mldsa/sample.c
+    mldsa/sign.c sha3/sponge.c wipe_armv6m.S
+  )
+  get_filename_component(crypto ${core}/../pqcrypto/src ABSOLUTE)
+  list(TRANSFORM files PREPEND ${crypto}/)
+  zephyr_code_relocate(FILES ${files} ${core}/port/rp2040/core1.c LOCATION RAM NOKEEP)
+endif()
+
 if(CONFIG_PQMQTT_LINK_ESP_AT)
   zephyr_library_sources(link/esp_at.c link/uart.c ${PQMQTT_ESP_SOURCES})
+  # This link alone can send a frame that is still being sealed.
+  zephyr_library_compile_definitions(PQMQTT_PSA_IN_PARTS)
 elseif(CONFIG_PQMQTT_LINK_SERIAL)
   zephyr_library_sources(link/uart.c)
   include(link/serial.cmake)

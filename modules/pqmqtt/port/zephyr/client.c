@@ -37,6 +37,10 @@ static bool health(void *context, enum pqmqtt_health_field field, uint32_t *valu
 	if (field == PQMQTT_HEALTH_VERSION) {
 		return pqmqtt_firmware_version(value);
 	}
+	if (IS_ENABLED(CONFIG_PQMQTT_SIGN_DUAL) && field == PQMQTT_HEALTH_SECOND_CORE_FAILURES) {
+		*value = pqmqtt_second_core_failures();
+		return true;
+	}
 	return field == PQMQTT_HEALTH_RSSI ? pqmqtt_link_rssi((int32_t *)value)
 					   : pqmqtt_supervision_health(field, value);
 }
@@ -50,6 +54,7 @@ int pqmqtt_client_start(const struct pqmqtt_client_config *config)
 		.health = health,
 		.crypto = &pqmqtt_psa_crypto,
 		.unique_id = id,
+		.helper = IS_ENABLED(CONFIG_PQMQTT_SIGN_DUAL) ? &pqmqtt_second_core : NULL,
 	};
 	const char *problem;
 	const uint8_t *image;

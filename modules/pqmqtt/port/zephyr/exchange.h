@@ -43,6 +43,15 @@ extern struct exchange pqmqtt_exchange;
 void pqmqtt_exchange_wake(void);
 void pqmqtt_exchange_sleep(k_timeout_t timeout);
 
+/**
+ * Lets the link have a frame that is being sealed, up to @p end, or with NULL all of it. Returns
+ * whether any was held back before.
+ */
+bool pqmqtt_exchange_release(const uint8_t *end);
+
+/** Waits until these bytes are released. A link asks for a frame's bytes in order. */
+void pqmqtt_exchange_await(const uint8_t *data, size_t len);
+
 /** Drops the link, and tries at once with the settings now shared. Returns the restart's number. */
 atomic_val_t pqmqtt_exchange_restart(void);
 

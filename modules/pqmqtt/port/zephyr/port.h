@@ -82,6 +82,11 @@ static inline void pqmqtt_hardware_restore_flash_clock(void)
 }
 #endif
 
+/* second_core_rp2040.c, for CONFIG_PQMQTT_SIGN_DUAL */
+
+extern const struct pqc_mldsa_helper pqmqtt_second_core;
+uint32_t pqmqtt_second_core_failures(void);
+
 /* supervision.c */
 
 /** In the order of the health TLV's stack fields. */

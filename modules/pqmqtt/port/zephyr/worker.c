@@ -14,6 +14,9 @@ LOG_MODULE_DECLARE(pqmqtt, CONFIG_PQMQTT_LOG_LEVEL);
 #if defined(CONFIG_PQMQTT_SIGN_ONLINE)
 #define SIGNING       pqmqtt_sign_online
 #define SIGNING_BYTES PQMQTT_SIGN_ONLINE_BYTES(LARGEST_MLDSA, CONFIG_PQMQTT_COMMITMENTS)
+#elif defined(CONFIG_PQMQTT_SIGN_DUAL)
+#define SIGNING       pqmqtt_sign_dual
+#define SIGNING_BYTES PQMQTT_SIGN_DUAL_BYTES(LARGEST_MLDSA)
 #elif defined(CONFIG_PQMQTT_SIGN_CACHED)
 #define SIGNING       pqmqtt_sign_cached
 #define SIGNING_BYTES PQMQTT_SIGN_CACHED_BYTES(LARGEST_MLDSA)
@@ -156,6 +159,20 @@ static void take_samples(void)
 	}
 }
 
+static void hand_over(void)
+{
+	k_fifo_put(&pqmqtt_exchange.to_send, pqmqtt_buffers_take());
+	pqmqtt_link_wake();
+}
+
+/* The modem takes a millisecond to prompt, and is far slower to take the bytes than we to seal. */
+static void on_sealed(void *context, const uint8_t *end)
+{
+	if (!pqmqtt_exchange_release(end)) {
+		hand_over();
+	}
+}
+
 static bool build_frame(void)
 {
 	struct uplink *uplink = pqmqtt_buffers_next();
@@ -165,16 +182,14 @@ static bool build_frame(void)
 		return false;
 	}
 	ret = pqmqtt_publisher_next(publisher, uplink->data, &uplink->outgoing);
+	if (!pqmqtt_exchange_release(NULL) && ret > 0) {
+		hand_over();
+	}
 	if (ret != 0) {
 		pqmqtt_status_report(PROBLEM_FRAME,
 				     ret < 0 ? pqmqtt_publisher_strerror(ret) : NULL);
 	}
-	if (ret <= 0) {
-		return false;
-	}
-	k_fifo_put(&pqmqtt_exchange.to_send, pqmqtt_buffers_take());
-	pqmqtt_link_wake();
-	return true;
+	return ret > 0;
 }
 
 static k_timeout_t time_to_sleep(void)
@@ -260,6 +275,7 @@ int pqmqtt_worker_start(const struct pqmqtt_provision *provision,
 	k_fifo_init(&pqmqtt_exchange.returned);
 	platform = *hardware;
 	platform.uptime_us = uptime_us;
+	platform.sealed = on_sealed;
 	pqmqtt_events_init(&platform, config);
 	k_thread_create(&thread, stack, K_KERNEL_STACK_SIZEOF(stack), run, (void *)provision,
 			&result, NULL, K_PRIO_PREEMPT(CONFIG_PQMQTT_CRYPTO_PRIORITY), 0, K_NO_WAIT);

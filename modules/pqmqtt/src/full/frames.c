@@ -95,6 +95,22 @@ static int sign_frame(struct pqmqtt_publisher *publisher, uint8_t *frame,
 				  &outgoing->attempts);
 }
 
+static int seal_frame(struct pqmqtt_publisher *publisher, uint8_t *frame, size_t *len)
+{
+	const struct pqmqtt_platform *platform = publisher->platform;
+	const size_t inner_len = *len;
+	uint8_t nonce[PQMQTT_NONCE_BYTES];
+
+	if (platform->sealed == NULL || platform->crypto->seal_in_parts == NULL) {
+		return pqmqtt_session_seal(&publisher->session, platform->crypto, frame, len);
+	}
+	pqmqtt_session_put_header(&publisher->session, frame, len, nonce);
+	platform->sealed(platform->context, frame + SEALED_HEADER);
+	return platform->crypto->seal_in_parts(publisher->session.up_key, nonce, frame,
+					       SEALED_HEADER, frame + SEALED_HEADER, inner_len,
+					       platform->sealed, platform->context);
+}
+
 static void add_statements(const struct pqmqtt_publisher *publisher, const uint8_t *buffer,
 			   uint8_t *frame, struct pqmqtt_sample_id first, size_t *len)
 {
@@ -138,8 +154,7 @@ int pqmqtt_variant_protect(struct pqmqtt_publisher *publisher, uint8_t *buffer, 
 	}
 	outgoing->ready_us = signed_at;
 	if (ret == 0 && inner != buffer) {
-		ret = pqmqtt_session_seal(&publisher->session, publisher->platform->crypto, buffer,
-					  &outgoing->len);
+		ret = seal_frame(publisher, buffer, &outgoing->len);
 		outgoing->ready_us = pqmqtt_now(publisher);
 	}
 	outgoing->stages = (struct pqmqtt_stages){

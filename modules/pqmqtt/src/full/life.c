@@ -25,6 +25,7 @@ static int load_keys(struct pqmqtt_publisher *publisher, const struct pqmqtt_con
 
 	publisher->signer = (struct pqmqtt_signer){.way = config->signing,
 						   .provision = publisher->provision,
+						   .helper = config->platform->helper,
 						   .memory = (void *)(memory + before_signer),
 						   .size = config->memory_size - before_signer};
 
@@ -95,6 +96,11 @@ void pqmqtt_variant_wipe(struct pqmqtt_publisher *publisher)
 void pqmqtt_variant_stored(struct pqmqtt_publisher *publisher, uint64_t due_us)
 {
 	publisher->due_us[publisher->status.count % RECENT] = due_us;
+}
+
+void pqmqtt_variant_delivered(struct pqmqtt_publisher *publisher, uint32_t boot)
+{
+	publisher->delivered_boot = boot;
 }
 
 uint32_t pqmqtt_variant_settle(struct pqmqtt_publisher *publisher)

@@ -135,7 +135,8 @@ static struct esp_action fill(struct esp_client *esp)
 {
 	struct esp_action action = {.type = ESP_WRITE, .text = esp->command, .len = FILLER_BYTES};
 
-	if (esp->len >= ESP_PIECE_MAX || (esp->heard & ESP_TAKEN) != 0) {
+	if (esp->len >= (esp->long_fill ? ESP_LONG_PIECE_MAX : ESP_PIECE_MAX) ||
+	    (esp->heard & ESP_TAKEN) != 0) {
 		esp->stage = WRITTEN;
 		return (struct esp_action){.type = ESP_WRITE, .text = "\r\n", .len = 2};
 	}
@@ -238,6 +239,7 @@ static int conclude(struct esp_client *esp, enum step step, uint64_t now_us)
 		return distrust(esp, -EIO);
 	}
 	if (!answered && (steps[step].flags & UNHEEDED) == 0) {
+		esp->long_fill = esp->long_fill || step == GREET;
 		/* It may only be that nothing out there answers the modem. */
 		return distrust(esp, step == CONNECT ? -ECONNREFUSED
 				     : step == SENT  ? -ETIMEDOUT
@@ -254,6 +256,7 @@ static int conclude(struct esp_client *esp, enum step step, uint64_t now_us)
 		}
 		return 0;
 	case VERSION:
+		esp->long_fill = esp->version >= ESP_LONG_PIECE_VERSION;
 		return esp->version >= ESP_OLDEST_VERSION ? 0 : distrust(esp, -ENOTSUP);
 	case PASSIVE:
 		esp->passive = agreed;

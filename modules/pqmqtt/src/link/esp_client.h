@@ -15,10 +15,12 @@
 
 #include <pqmqtt/provision.h>
 
-/** The most bytes in one AT+CIPSEND. */
-#define ESP_PIECE_MAX      2048
+/** The most bytes in one AT+CIPSEND: on any modem, and from ESP-AT 2.4, which no ESP8266 has. */
+#define ESP_PIECE_MAX          2048
+#define ESP_LONG_PIECE_MAX     8192
+#define ESP_LONG_PIECE_VERSION 204
 /** As ESP_VERSION counts. */
-#define ESP_OLDEST_VERSION 106
+#define ESP_OLDEST_VERSION     106
 /** The longest command joins a network, with every character of its name and password escaped. */
 #define ESP_COMMAND_SIZE                                                                           \
 	(sizeof("AT+CWJAP_CUR=\"\",\"\"\r\n") + 2 * (size_t)(PQMQTT_SSID_MAX + PQMQTT_LOGIN_MAX))
@@ -101,6 +103,8 @@ struct esp_client {
 	size_t taken;
 	/* The modem may still wait for bytes of a piece. */
 	bool starved;
+	/* It may wait for a long one: it takes them, or has let a reset pass. */
+	bool long_fill;
 	/* Opens in a row that have failed. */
 	uint8_t failures;
 	/* Bytes may wait in the modem, and when to suppose so though no notice came. */
@@ -143,7 +147,14 @@ void pqmqtt_esp_open(struct esp_client *esp, const struct pqmqtt_provision *prov
 /** Starts to close. It follows each open that succeeded, however the connection ended. */
 void pqmqtt_esp_close(struct esp_client *esp);
 
-/** Starts to send a piece of 1 to ESP_PIECE_MAX bytes. After a failure, close. */
+/** Long pieces need a fast line, so that none holds it longer than a short one at 115,200 baud. */
+static inline size_t pqmqtt_esp_longest_piece(const struct esp_client *esp)
+{
+	return esp->version >= ESP_LONG_PIECE_VERSION && esp->rate >= 460800 ? ESP_LONG_PIECE_MAX
+									     : ESP_PIECE_MAX;
+}
+
+/** Starts to send a piece, of at least 1 byte and at most that many. After a failure, close. */
 void pqmqtt_esp_send(struct esp_client *esp, size_t len);
 
 /** Starts to fetch what waits in the modem, if anything may and the buffer is empty. */

@@ -43,6 +43,11 @@ void pqmqtt_variant_stored(struct pqmqtt_publisher *publisher, uint64_t due_us)
 	(void)publisher, (void)due_us;
 }
 
+void pqmqtt_variant_delivered(struct pqmqtt_publisher *publisher, uint32_t boot)
+{
+	(void)publisher, (void)boot;
+}
+
 uint32_t pqmqtt_variant_settle(struct pqmqtt_publisher *publisher)
 {
 	(void)publisher;

@@ -42,6 +42,7 @@ export class Board implements Surroundings {
   readonly computer: Computer;
   readonly shortcuts: boolean;
   readonly debugged: boolean;
+  halted: boolean;
   /** Bytes that the modem's UART has lost to a full FIFO. */
   lostBytes = 0;
   /** Unset while there is no power, or nothing in flash to start. */
@@ -57,7 +58,7 @@ export class Board implements Surroundings {
   ) {
     const delays = { ...DEFAULT_DELAYS };
     this.shortcuts = options.shortcuts;
-    this.debugged = options.debugged;
+    this.halted = this.debugged = options.debugged;
     this.memory.cache.modelled = options.cache;
     this.random = new Random(options.seed);
     this.flash = new Flash(this.memory.flash, this.clock, this.random, emit);
@@ -113,6 +114,10 @@ export class Board implements Surroundings {
 
   private start(cause: ResetCause): void {
     this.pendingReset = undefined;
+    // This reset is core 0's alone, so the real core 1 would run on while its memory is reused.
+    if (cause === 'software' && this.chip?.core1.state === 'running') {
+      this.emit('fault', { cause: 'core 1 left running by a restart', core: 1 });
+    }
     this.chip?.timers.cancelAll();
     this.flash.finish();
     this.modem.setResetPin(false);

@@ -100,6 +100,10 @@ function faults(board: Board): Commands {
     reset: () => board.requestReset('pin'),
     'power-cut': () => board.cyclePower(),
     freeze: () => board.chip?.cpu.stall(Infinity),
+    'halt-core1': (given) => {
+      board.halted = given.flag('on', true);
+      board.chip?.core1.signal();
+    },
     unplug: () => board.computer.plug(false),
     plug: () => board.computer.plug(true),
     'forget-writes': (given) => {
@@ -139,6 +143,11 @@ function probes(board: Board): Commands {
   const status = (): Fields => ({
     pc: board.chip?.bus.core.PC ?? 0,
     cycles: board.chip?.cpu.cycles ?? 0,
+    core1: board.chip?.core1.state,
+    core1_asleep: board.chip?.core1.asleep,
+    core1_cycles: board.chip?.core1.cycles ?? 0,
+    core1_flash_reads: board.chip?.core1.flashReads ?? 0,
+    clock_hz: board.chip?.bus.clkSys ?? 0,
     cache_misses: cache.misses,
     miss_cycles: cache.modelled ? cache.missCycles : 0,
     lost_bytes: board.lostBytes,

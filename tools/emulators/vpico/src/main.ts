@@ -17,7 +17,7 @@ const HELP = `usage: python -m tools.vpico [options] [FILE.uf2 ...]
 Writes the UF2 files to a virtual Pico's flash, and runs it with an ESP-AT modem.
 
 ${COMMON_HELP}
-  --esp-at 2|1.7    the modem's firmware (2)
+  --esp-at VERSION  the modem's firmware: 1.6, 1.7, 2 (the default) or 2.4
   --no-reset-pin    leave the modem's reset pin unconnected
   --serial PATH     make the board's last USB serial port appear at PATH
   --serial-uart     put UART1 there instead, in place of the modem

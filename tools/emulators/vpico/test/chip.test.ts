@@ -220,3 +220,60 @@ test("the ADC gives the die's temperature, and drops its interrupt once it is re
   assert.ok(Math.abs(27 - (volts - 0.706) / 0.001721 + 18) < 1);
   assert.equal(rig.chip.bus.core.pendingInterrupts, 0);
 });
+
+const [FIFO_ST, FIFO_WR, FIFO_RD] = [0xd0000050, 0xd0000054, 0xd0000058];
+
+/** Gives the boot ROM's answer to each word, or nothing where there is none. */
+function launch(rig: Rig, words: number[], signal = true): (number | undefined)[] {
+  return words.map((word) => {
+    rig.write(FIFO_WR, word);
+    if (signal) rig.chip.core1.signal();
+    rig.run(MILLISECOND);
+    return rig.read(FIFO_ST) & 1 ? rig.read(FIFO_RD) : undefined;
+  });
+}
+
+test('core 1 starts only on the whole launch sequence, and a reset sends it back', () => {
+  const rig = new Rig();
+  const sequence = [0, 0, 1, RAM_BASE, RAM_BASE + 0x1000, RAM_BASE + 0x101];
+  rig.write(RAM_BASE + 0x100, SPIN);
+  rig.run(MILLISECOND);
+  assert.equal(rig.read(FIFO_RD), 0);
+  assert.deepEqual(launch(rig, sequence.slice(2)), [0, 0, 0, 0]);
+  assert.deepEqual(launch(rig, sequence), sequence);
+  assert.deepEqual([rig.chip.core1.state, rig.chip.cpu.slowdown > 1], ['running', true]);
+  rig.write(0x40012004, 1 << 16);
+  rig.write(0x40013004, 1 << 16);
+  rig.run(MILLISECOND);
+  assert.deepEqual([rig.chip.core1.state, rig.chip.cpu.slowdown], ['in-rom', 1]);
+  assert.equal(rig.read(FIFO_RD), 0);
+  assert.deepEqual(launch(rig, [0], false), [undefined]);
+});
+
+test('core 1 faults on flash that cannot be read, and a FIFO keeps its errors', () => {
+  const rig = new Rig();
+  rig.run(MILLISECOND);
+  rig.read(FIFO_RD);
+  launch(rig, [0, 1, RAM_BASE, RAM_BASE + 0x1000, 0x10000101]);
+  assert.deepEqual([rig.seen('fault')[0].core, rig.chip.core1.flashReads], [1, 1]);
+  rig.read(FIFO_RD);
+  rig.write(FIFO_WR, ...Array.from({ length: 9 }, () => 1));
+  assert.equal(rig.read(FIFO_ST), 0b1100);
+});
+
+for (const [vreg, stops] of [
+  [0xb1, true],
+  [0xc1, false],
+] as const) {
+  test(`at 200 MHz with VREG at ${vreg.toString(16)}, the chip ${stops ? 'stops' : 'runs'}`, () => {
+    const rig = new Rig();
+    rig.write(0x40064000, vreg);
+    rig.write(0x40028000, 1);
+    rig.write(0x40028008, 100);
+    rig.write(0x4002800c, 0x61000);
+    rig.write(0x40028004, 0);
+    rig.write(0x4000803c, 1);
+    assert.equal(rig.chip.bus.clkSys, 200e6);
+    assert.equal(rig.seen('unmodelled').length, Number(stops));
+  });
+}

@@ -3,7 +3,7 @@
 /** @file The link through an ESP-AT modem: it carries out what the portable client says. */
 
 #include "../../../src/link/esp_client.h"
-#include "../port.h"
+#include "../exchange.h"
 #include "uart.h"
 
 #include <stdlib.h>
@@ -22,7 +22,7 @@ LOG_MODULE_DECLARE(pqmqtt, CONFIG_PQMQTT_LOG_LEVEL);
 #define UART_BYTES    1024
 #define WRITE_TIMEOUT K_SECONDS(5)
 
-/* Longer than a piece takes at 115,200 baud. */
+/* Longer than any piece takes. */
 #define PAUSE_TIMEOUT K_MSEC(250)
 
 /*
@@ -97,9 +97,11 @@ static void put(const uint8_t *data, size_t len)
 	const k_timepoint_t deadline = sys_timepoint_calc(WRITE_TIMEOUT);
 
 	for (size_t slice; len > 0; data += slice, len -= slice) {
-		const uint64_t start = MAX(pqmqtt_client_uptime_us(), line_idle_us);
+		uint64_t start;
 
 		slice = MIN(len, SLICE_BYTES);
+		pqmqtt_exchange_await(data, slice);
+		start = MAX(pqmqtt_client_uptime_us(), line_idle_us);
 		(void)pqmqtt_uart_write(data, slice, deadline);
 		/* That returns while the UART's FIFO is still full, hence the line's own time. */
 		line_idle_us = MAX(pqmqtt_client_uptime_us(), start + slice * byte_time / 16);
@@ -290,7 +292,7 @@ int pqmqtt_link_write(const struct link_part *parts, size_t count, k_timepoint_t
 		left += parts[i].len;
 	}
 	for (size_t len; left > 0; left -= len) {
-		len = MIN(left, ESP_PIECE_MAX);
+		len = MIN(left, pqmqtt_esp_longest_piece(&esp));
 		pqmqtt_esp_send(&esp, len);
 		(void)run();
 		if (esp.result < 0) {

@@ -14,6 +14,8 @@ export class FlashCache {
   /** Unset, the flash has no wait states and nothing is counted. */
   modelled = true;
   missCycles = 0;
+  divider = Infinity;
+  onTiming = (): void => {};
   misses = 0;
   /** Cycles that the present instruction has waited. */
   owed = 0;
@@ -24,6 +26,8 @@ export class FlashCache {
   /** Sets the cost of a miss from the flash's clocks for one line, and their divider. */
   setTiming(clocks: number, divider: number): void {
     this.missCycles = clocks * divider + OVERHEAD_CYCLES;
+    this.divider = divider || Infinity;
+    this.onTiming();
   }
 
   /** A flush clears one set in each cycle. */

@@ -6,6 +6,7 @@ import { Flash } from '../flash.js';
 import { Analog } from './analog.js';
 import { BootRom } from './bootrom.js';
 import { Bus, Fault } from './bus.js';
+import { Core1 } from './core1.js';
 import { Cpu } from './cpu.js';
 import { addDebugPause } from './debugger.js';
 import { Memory } from './memory.js';
@@ -27,6 +28,8 @@ export interface Surroundings {
   shortcuts: boolean;
   /** Whether a debugger holds core 1 halted. */
   debugged: boolean;
+  /** Whether core 1 stands still, for that reason or as a fault. */
+  halted: boolean;
   requestReset: (cause: ResetCause) => void;
 }
 
@@ -53,6 +56,9 @@ const [WATCHDOG_CTRL, TIMER_RAN_OUT] = [0x00, 1];
 const [WATCHDOG_REASON, WATCHDOG_SCRATCH0, WATCHDOG_SCRATCH7] = [0x08, 0x0c, 0x28];
 const [ROSC_STATUS, ROSC_RANDOMBIT, ROSC_STABLE_AND_ENABLED] = [0x18, 0x1c, 0x80001000];
 const [CHIP_RESET, HAD_POR, HAD_RUN] = [0x08, 1 << 8, 1 << 16];
+const [VREG, VSEL, VSEL_1_15_V] = [0x00, 0xf0, 0xc0];
+/** The RP2040's ratings at 1.10 and 1.15 V, and the W25Q16JV's. */
+const [MOST_HZ, MOST_HZ_AT_1_15_V, MOST_FLASH_HZ] = [133e6, 200e6, 133e6];
 const [ADC_CS, ADC_START_ONCE] = [0, 1 << 2];
 const TEMPERATURE_CHANNEL = 4;
 
@@ -60,6 +66,7 @@ export class Chip {
   readonly timers: Timers;
   readonly bus: Bus;
   readonly cpu: Cpu;
+  readonly core1: Core1;
   readonly uarts: TimedUart[];
   readonly usb: UsbController;
   readonly rom: BootRom;
@@ -73,6 +80,7 @@ export class Chip {
     this.cpu = new Cpu(bus, memory, clock, emit, around.shortcuts);
     this.rom = new BootRom(bus, memory, flash, this.cpu);
     this.reportGaps(emit);
+    this.core1 = new Core1(bus, this.cpu, this.timers, around);
     this.mendSystemRegisters(around);
 
     this.uarts = [Block.Uart0, Block.Uart1].map((block, index) => {
@@ -106,12 +114,28 @@ export class Chip {
       },
     });
     this.recordReset(cause, previous);
+    this.watchSpeed(memory);
     addDebugPause(bus, this.timers, around.debugged);
   }
 
   /** The boot ROM leaves a UF2 file by letting the watchdog run out, with scratch 4 at zero. */
   recordUf2(): void {
     Object.assign(this.bus.peripherals[Block.Watchdog], { reason: TIMER_RAN_OUT });
+  }
+
+  /** A real chip may work for a while beyond its ratings, and this one does not. */
+  private watchSpeed({ cache }: Memory): void {
+    const { bus } = this;
+    const check = (): void => {
+      const raised = (bus.peripherals[Block.ChipReset].readUint32(VREG) & VSEL) >= VSEL_1_15_V;
+      const flashHz = bus.clkSys / cache.divider;
+      if (bus.clkSys > (raised ? MOST_HZ_AT_1_15_V : MOST_HZ) || flashHz > MOST_FLASH_HZ) {
+        bus.logger.warn('CLOCKS', 'a clock beyond the rating of the core or the flash');
+        this.cpu.stall(Infinity);
+      }
+    };
+    bus.addClockListener(check);
+    cache.onTiming = check;
   }
 
   private addRegisters(block: Block, name: string): Registers {
@@ -128,7 +152,11 @@ export class Chip {
       if (!seen.has(text)) emit('unmodelled', { text, pc: PC });
       seen.add(text);
     };
-    this.bus.logger = { debug() {}, info() {}, warn, error: warn };
+    // rp2040js does nothing for SEV but log it.
+    const info = (_: string, message: string): void => {
+      if (message === 'SEV') this.core1.signal();
+    };
+    this.bus.logger = { debug() {}, info, warn, error: warn };
   }
 
   private mendAdc({ analog, emit }: Surroundings): void {

@@ -18,6 +18,8 @@ export class Cpu {
   /** Cycles spent awake. Cache misses count, and stalls do not. */
   cycles = 0;
   asleep = false;
+  /** Above 1 while the other core competes for the SRAM. */
+  slowdown = 1;
   private lockedUp = false;
   private stalledUntil = 0;
   private stopping = false;
@@ -77,7 +79,7 @@ export class Cpu {
     const { cache } = this;
     // The core does not wait for what DMA has read.
     cache.owed = 0;
-    const period = onGrid(SECOND / this.bus.clkSys);
+    const period = onGrid((SECOND / this.bus.clkSys) * this.slowdown);
     let pc = core.PC & ~1;
     try {
       if (core.interruptsUpdated && core.checkForInterrupts()) {

@@ -48,6 +48,8 @@ export class FastPath {
   constructor(
     private readonly core: RP2040['core'],
     private readonly memory: Memory,
+    /** Unset, every read of the flash is left to rp2040js. */
+    private readonly readsFlash = true,
   ) {
     this.registers = new Int32Array(core.registers.buffer);
   }
@@ -57,7 +59,7 @@ export class FastPath {
     const { core, registers: r } = this;
     const { bytes, halves, words, cache } = this.memory;
     const { recent } = cache;
-    const readable = this.memory.executeInPlace ? FLASH_SIZE : 0;
+    const readable = this.readsFlash && this.memory.executeInPlace ? FLASH_SIZE : 0;
     let pc = r[Register.PC] & ~1;
     // N is the sign of `n`, Z is `z === 0`, C is `c` (0 or 1) and V is the sign of `v`.
     let n = core.N ? -1 : 0;

@@ -50,6 +50,8 @@ export interface Dialect {
   segment: number;
   window: number;
   sendBuffer: number;
+  /** The most bytes in one `AT+CIPSEND`. No version for the ESP8266 takes over 2,048. */
+  longestSend: number;
 }
 
 const lines = (...texts: string[]): string => texts.map((text) => `${text}\r\n`).join('');
@@ -61,10 +63,20 @@ const PUSHING = {
   segment: 1460,
   window: 2920,
   sendBuffer: 2920,
+  longestSend: 2048,
+};
+
+const ON_RTOS = {
+  lacks: /^\+(C[A-Z]+_(CUR|DEF)|UART=)/,
+  nonos: false,
+  joinDetails: ',0,1,3,0,0',
+  segment: 1440,
+  window: 5760,
 };
 
 export const DIALECTS: Record<string, Dialect> = {
   '2': {
+    ...ON_RTOS,
     version: lines(
       'AT version:2.2.0.0(s-b097cdf - ESP8266 - Jun 17 2021 12:58:29)',
       'SDK version:v3.4-22-g967752e2',
@@ -73,12 +85,14 @@ export const DIALECTS: Record<string, Dialect> = {
       '',
       'OK',
     ),
-    lacks: /^\+(C[A-Z]+_(CUR|DEF)|UART=)/,
-    nonos: false,
-    joinDetails: ',0,1,3,0,0',
-    segment: 1440,
-    window: 5760,
     sendBuffer: 2880,
+    longestSend: 2048,
+  },
+  '2.4': {
+    ...ON_RTOS,
+    version: lines('AT version:2.4.0.0(ESP32C3)', 'Bin version:2.4.0(MINI-1)', '', 'OK'),
+    sendBuffer: 5760,
+    longestSend: 8192,
   },
   '1.7': {
     ...PUSHING,

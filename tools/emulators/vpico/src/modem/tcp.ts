@@ -7,7 +7,6 @@ import { Uplink } from './uplink.js';
 import { Wifi } from './wifi.js';
 
 const LINKS = 5;
-const LONGEST_SEND = 2048;
 /** The ESP8266's receive FIFO. A send that fits in it cannot overrun it. */
 const FIFO = 128;
 /** How long `interleave` keeps news back if no send comes. */
@@ -227,7 +226,7 @@ export class Tcp {
   private beginSend([id, length]: Parameter[], finish: Finish): void {
     const link = this.links.get(id as number);
     if (!link || link.peerClosed) return finish(`link is not valid\r\n${ERROR}`);
-    if (!within(length, 1, LONGEST_SEND)) return finish(this.refusal('too long'));
+    if (!within(length, 1, this.modem.dialect.longestSend)) return finish(this.refusal('too long'));
     this.reach('before-prompt');
     this.modem.say(this.modem.dialect.nonos ? `${OK}> ` : `${OK}\r\n>`);
     this.send = { link, length, data: [], times: [], gap: this.loss(length), lost: 0, finish };
