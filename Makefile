@@ -80,7 +80,7 @@ soak: setup ## Run the long fault tests and print their counts; SUITE=NAME picks
 load: setup ## Load the subscriber with simulated devices, and print each figure beside its baseline
 	@$(PY) -m tools.bench.load $(ARGS)
 
-workspace: $(PYTHON_READY) ## Make the parent folder a west workspace, and download Zephyr into it; WITH=infineon or stm32 adds drivers
+workspace: $(PYTHON_READY) ## Make the parent folder a west workspace, and download Zephyr into it; WITH=infineon or stm32 adds drivers, and peers other cryptography
 	test -d ../.west || west init -l .
 	@for group in $(WITH); do \
 		filter=$$(west config manifest.group-filter 2>/dev/null); \

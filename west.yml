@@ -5,7 +5,7 @@ manifest:
   self:
     path: pqmqtt
 
-  group-filter: [-infineon, -stm32]
+  group-filter: [-infineon, -peers, -stm32]
 
   projects:
     - name: zephyr
@@ -48,3 +48,43 @@ manifest:
       url: https://github.com/PQClean/PQClean
       revision: 6cd3167b397e1150289a383baef52bc6cfc9eadf
       path: modules/crypto/pqclean-round3
+
+    # Other projects' cryptography, which only `make compare` reads. wolfSSL's licence is the GPL.
+    - name: mlkem-native
+      url: https://github.com/pq-code-package/mlkem-native
+      revision: d1b2fe782888bdb761a50336012923180be7f502
+      path: modules/peers/mlkem-native
+      groups: [peers]
+
+    # For its copy of mldsa-native 1.0.0-beta2.
+    - name: liboqs
+      url: https://github.com/open-quantum-safe/liboqs
+      revision: 8979276ad1eb008215aa78a3c56b3649f604bbb1
+      path: modules/peers/liboqs
+      groups: [peers]
+
+    # wolfSSL 5.8.4.
+    - name: wolfssl
+      url: https://github.com/wolfSSL/Arduino-wolfSSL
+      revision: 8c4d9d70704c3e47c7b5ac340aca06fc0f000a5a
+      path: modules/peers/wolfssl
+      groups: [peers]
+
+    - name: p256-cortex-ecdh
+      url: https://github.com/Emill/P256-cortex-ecdh
+      revision: b58d7a4cf231575f06cd4da8ad9ddce04dec7845
+      path: modules/peers/p256-cortex-ecdh
+      groups: [peers]
+
+    - name: pqm4
+      url: https://github.com/mupq/pqm4
+      revision: cc2c1b992b602d285bd15991a566d5f17b34c1fa
+      path: modules/peers/pqm4
+      groups: [peers]
+
+    # pqm4's submodule, at the revision that pqm4 names.
+    - name: mupq
+      url: https://github.com/mupq/mupq
+      revision: ddcccedb2db9d0250856bd58ee5c46c61e506c5d
+      path: modules/peers/mupq
+      groups: [peers]

@@ -59,6 +59,11 @@ def mcuboot() -> Path | None:
     return _workspace_project("bootloader/mcuboot")
 
 
+def peer(name: str) -> Path | None:
+    """A project of west.yml's group `peers`."""
+    return _workspace_project(f"modules/peers/{name}")
+
+
 def hal_stm32() -> Path | None:
     """The STM32 drivers, where west.yml puts them."""
     return _workspace_project("modules/hal/stm32")

@@ -64,6 +64,8 @@ def _parse(arguments: Sequence[str] | None) -> tuple[argparse.Namespace, list[tu
         if options.ram:
             chip = replace(chip, ram=options.ram * KB, bank=options.ram * KB)
         for scheme in SCHEMES:
+            if scheme.cpu not in (None, chip.cpu):
+                continue
             names = (chip.cpu, scheme.family, scheme.name, scheme.backend)
             if all(not only or name in only for name, only in zip(names, wanted, strict=True)):
                 jobs.append((chip, scheme))

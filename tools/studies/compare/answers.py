@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import yaml
+from cryptography.hazmat.primitives.asymmetric import ed25519
 from dilithium_py import ml_dsa  # type: ignore[import-untyped]
 from kyber_py import ml_kem  # type: ignore[import-untyped]
 
 from tools import kat
 from tools.studies.compare import nistkat, sources
 from tools.studies.compare.calls import Case, Run
+from tools.studies.compare.peers import Missing
 from tools.studies.compare.schemes import SECRET_BYTES, Scheme
 from tools.studies.compare.subject import Subject
 from tools.support import paths
@@ -70,7 +72,7 @@ def independent_digest(scheme: Scheme) -> str:
 
 def _first_case(subject: Subject) -> str:
     scheme = subject.scheme
-    if scheme.backend == "tuned":
+    if scheme.backend != "pqclean":
         origin = "kyber-py" if scheme.kind == "kem" else "dilithium-py"
         expected = independent_digest(scheme)
     else:
@@ -116,7 +118,7 @@ def _suite(name: str, title: str) -> list[int]:
     for block in path.read_text().split("\n\n") if path.is_file() else []:
         if block.startswith(f"{title}\n"):
             return [int(field, 16) for field in block.splitlines()[-1].split('"')[1::2]]
-    raise sources.Missing(f"{path} has no case {title!r}: run `make workspace`")
+    raise Missing(f"{path} has no case {title!r}: run `make workspace`")
 
 
 def _point(x: int, y: int) -> bytes:
@@ -149,6 +151,13 @@ def _classical(name: str) -> Iterator[Answer]:
             d, x, y, _, digest, r, s = _suite("ecdsa", "ECDSA primitive rfc 4754 p256")
             yield Answer("keygen", Case(coins=d.to_bytes(32)), (_point(x, y), d.to_bytes(32)))
             yield from _verdicts(_point(x, y), digest.to_bytes(32), r.to_bytes(32) + s.to_bytes(32))
+        case "Ed25519":
+            seed = nistkat.SEED[:32]
+            key = ed25519.Ed25519PrivateKey.from_private_bytes(seed)
+            public_key, signature = key.public_key().public_bytes_raw(), key.sign(nistkat.MESSAGE)
+            yield Answer("keygen", Case(coins=seed), (public_key, seed + public_key))
+            yield Answer("sign", Case(seed + public_key, message=nistkat.MESSAGE), (signature,))
+            yield from _verdicts(public_key, nistkat.MESSAGE, signature)
         case "RSA-2048-KEM":
             ciphertext, p, q, n, e, text = _suite("rsa", "RSA PKCS1 Decrypt #1 (Verify)")
             case = Case(_rsa_keys(p, q, n, e)[1], received=ciphertext.to_bytes(256))
@@ -166,9 +175,10 @@ def _classical(name: str) -> Iterator[Answer]:
 def check(subject: Subject) -> list[str]:
     """Raises Wrong, or returns where the answers came from."""
     scheme = subject.scheme
-    if scheme.backend == "mbedtls":
-        _require(subject, list(_classical(scheme.name)), "mbedTLS's test vectors")
-        return ["mbedTLS's test vectors"]
+    if scheme.level == 0:
+        origin = "cryptography" if scheme.name == "Ed25519" else "mbedTLS's test vectors"
+        _require(subject, list(_classical(scheme.name)), origin)
+        return [origin]
     origins = [_first_case(subject)]
     folder = paths.vectors() if scheme.family in ("ML-KEM", "ML-DSA") else None
     vectors = [each for each in kat.read(folder) if each.scheme == scheme.name] if folder else []

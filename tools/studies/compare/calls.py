@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from tools.emulators.cycles import Machine, Qemu
-from tools.emulators.cycles.target import Argument
+from tools.emulators.cycles.target import Argument, Fault
 from tools.studies.compare.chips import cost
 from tools.studies.compare.schemes import SECRET_BYTES, Sizes
 
@@ -13,6 +13,7 @@ class Case(NamedTuple):
     """An operation's inputs. Those that it does not take stay empty."""
 
     key: bytes = b""
+    # For decapsulation, those that made the key, if they are known.
     coins: bytes = b""
     # A ciphertext or a signature.
     received: bytes = b""
@@ -53,6 +54,11 @@ def run_cases(
         }
         lengths, inputs = signatures[operation]
         outputs = [bytearray(length) for length in lengths]
+        if target.has(load := f"compare_load_{operation}"):
+            seed = case.coins if operation == "decaps" else b""
+            if target.call(load, case.key, seed or None) != 0:
+                raise Fault(f"{load} refused a key")
+            target.call(f"compare_{operation}", *outputs, *inputs)
         result = target.call(f"compare_{operation}", *outputs, *inputs)
         counted, stack = cost(target)
         heap = target.call("heap_peak") if target.has("heap_peak") else 0

@@ -8,8 +8,8 @@ from tools.studies.compare import answers, nistkat
 from tools.studies.compare.answers import Wrong
 from tools.studies.compare.calls import Case, Run
 from tools.studies.compare.chips import Chip
+from tools.studies.compare.peers import Missing
 from tools.studies.compare.schemes import ONCE, Runs, Scheme
-from tools.studies.compare.sources import Missing
 from tools.studies.compare.subject import Footprint, Subject
 from tools.support.paths import ToolError
 
@@ -63,10 +63,12 @@ def _operations(subject: Subject, runs: Runs) -> dict[str, Operation]:
     seeds, uses = _inputs(subject.scheme, runs)
     keys = step("keygen", [Case(coins=seed) for seed in seeds])
     sending, receiving = [], []
-    for (coins, message), (public_key, secret_key) in zip(uses, cycle(keys)):
+    for (coins, message), (seed, (public_key, secret_key)) in zip(
+        uses, cycle(zip(seeds, keys, strict=True))
+    ):
         if subject.scheme.kind == "kem":
             sending.append(Case(public_key, coins))
-            receiving.append(Case(secret_key))
+            receiving.append(Case(secret_key, seed if subject.scheme.loaded else b""))
         else:
             sending.append(Case(secret_key, coins, message=message))
             receiving.append(Case(public_key, message=message))

@@ -28,4 +28,12 @@ int compare_decaps(uint8_t *secret, const uint8_t *sk, const uint8_t *ct);
 int compare_sign(uint8_t *sig, const uint8_t *sk, const struct message *m, const uint8_t *coins);
 int compare_verify(const uint8_t *pk, const struct message *m, const uint8_t *sig, size_t len);
 
+/*
+ * A backend with a cache has some of these. Neither they nor the operation's first call under the
+ * key are counted. @p seed is NULL, or the coins that made the key.
+ */
+int compare_load_decaps(const uint8_t *sk, const uint8_t *seed);
+int compare_load_sign(const uint8_t *sk, const uint8_t *seed);
+int compare_load_verify(const uint8_t *pk, const uint8_t *seed);
+
 #endif /* COMPARE_OPERATIONS_H_ */

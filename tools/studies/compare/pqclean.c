@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Any scheme of PQClean. PREFIX starts its symbols, KEM gives its kind, and CONTEXT is ML-DSA's. */
+/*
+ * Any scheme of PQClean or pqm4. PREFIX starts PQClean's symbols, KEM gives the kind, and CONTEXT
+ * is ML-DSA's.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +14,13 @@
 #include "../../bench/crypto/heap.h"
 #include "operations.h"
 
+#ifdef PREFIX
 #define PASTE(prefix, name)  prefix##_crypto_##name
 #define EXPAND(prefix, name) PASTE(prefix, name)
 #define SCHEME(name)         EXPAND(PREFIX, name)
+#else
+#define SCHEME(name) crypto_##name
+#endif
 
 static const uint8_t *unused_coins;
 

@@ -1,7 +1,7 @@
 """The schemes that are compared, with their sizes and the runs that each is worth."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tools.emulators.cycles import MLDSA, MLKEM
@@ -45,6 +45,10 @@ class Scheme:
     source: str
     # Fewer runs where cycles are counted, which is several times slower.
     cycle_runs: Runs | None = None
+    # The operations that find their key loaded, and its caches filled.
+    loaded: tuple[str, ...] = ()
+    # The one chip that it is written for.
+    cpu: str | None = None
 
     def __str__(self) -> str:
         return f"{self.name} ({self.backend})"
@@ -115,4 +119,19 @@ def _baselines() -> Iterator[Scheme]:
         yield Scheme(family, name, "mbedtls", kind, 0, *details, switch, fewer)
 
 
-SCHEMES = (*_kems(), *_signatures(), *_baselines())
+def _peers(others: Sequence[Scheme]) -> Iterator[Scheme]:
+    """Each has the cases of the scheme that it is made from."""
+    named = {scheme.name: scheme for scheme in others}
+    for name, loaded in ("ML-KEM-768", ("decaps",)), ("ML-DSA-44", ("sign", "verify")):
+        scheme = named[name]
+        yield replace(scheme, backend="tuned-cached", loaded=loaded)
+        yield replace(scheme, backend=f"{scheme.family.replace('-', '').lower()}-native")
+        yield replace(scheme, backend="wolfssl", loaded=loaded)
+        yield replace(scheme, backend="pqm4", cpu="cortex-m4")
+    yield replace(named["ECDH-P256"], backend="p256-cortex")
+    edwards = replace(named["ECDSA-P256"], name="Ed25519", sizes=Sizes(32, 64, 64))
+    yield replace(edwards, backend="wolfssl", loaded=("sign", "verify"))
+
+
+_FAMILIES = (*_kems(), *_signatures(), *_baselines())
+SCHEMES = (*_FAMILIES, *_peers(_FAMILIES))

@@ -8,18 +8,14 @@ from pathlib import Path
 from tools.bench.crypto import builds, classical
 from tools.emulators.cycles import MLDSA, MLKEM, Build
 from tools.emulators.cycles.build import MODULE, compile_each
-from tools.studies.compare.chips import Chip
+from tools.studies.compare.chips import CHIPS, Chip
+from tools.studies.compare.peers import PEERS, Missing, Peer, multiplication
 from tools.studies.compare.schemes import SCHEMES, Scheme
 from tools.support import paths
-from tools.support.paths import ToolError
 
 HERE = Path(__file__).parent
 OUTPUT = paths.BUILD / "compare"
 _MBEDTLS = f"{classical.SOURCES} md oid rsa rsa_alt_helpers"
-
-
-class Missing(ToolError):
-    """A toolchain or a source is absent. The message says how to get it."""
 
 
 def pqclean_folder(scheme: Scheme) -> Path:
@@ -42,8 +38,33 @@ def mbedtls_tree() -> Path:
 
 
 def compiler(chip: Chip, scheme: Scheme) -> list[str]:
-    level = builds.LEVELS.get(scheme.backend, classical.OPTIMISATION)
+    level = builds.LEVELS.get(scheme.backend.removesuffix("-cached"), classical.OPTIMISATION)
+    if scheme.backend in PEERS:
+        level = _peer(chip, scheme).level
     return Build(cpu=chip.cpu, optimisation=level).compiler
+
+
+def _folder(chip: Chip, scheme: Scheme) -> Path:
+    return OUTPUT / "images" / f"{chip.cpu}-{scheme.backend}-{scheme.name}"
+
+
+def _peer(chip: Chip, scheme: Scheme) -> Peer:
+    return PEERS[scheme.backend](chip, scheme, _folder(chip, scheme))
+
+
+def _gets_multiplication(chip: Chip, scheme: Scheme) -> bool:
+    return scheme.backend in PEERS and chip.cpu == "cortex-m0plus"
+
+
+def link_flags(chip: Chip, scheme: Scheme) -> list[str]:
+    return ["-Wl,--wrap=__aeabi_lmul"] if _gets_multiplication(chip, scheme) else []
+
+
+def _adapter(chip: Chip, scheme: Scheme) -> tuple[Path, list[str]]:
+    if scheme.backend in PEERS:
+        peer = _peer(chip, scheme)
+        return HERE / peer.adapter, peer.flags
+    return HERE / f"{scheme.backend.removesuffix('-cached')}.c", flags(scheme)
 
 
 def flags(scheme: Scheme) -> list[str]:
@@ -51,9 +72,14 @@ def flags(scheme: Scheme) -> list[str]:
     if scheme.backend == "mbedtls":
         return [*classical.flags(mbedtls_tree(), HERE / "mbedtls_config.h"), f"-D{scheme.source}=1"]
     kem = f"-DKEM={scheme.kind == 'kem':d}"
-    if scheme.backend == "tuned":
+    if scheme.backend.startswith("tuned"):
         number = (MLKEM[scheme.name] if scheme.kind == "kem" else MLDSA[scheme.name]).id
-        return [f"-I{MODULE / 'include'}", f"-DSET={number}", kem]
+        return [
+            f"-I{MODULE / 'include'}",
+            f"-DSET={number}",
+            kem,
+            f"-DCACHED={bool(scheme.loaded):d}",
+        ]
     folder = pqclean_folder(scheme)
     return [
         *(f"-I{folder / 'clean'}", f"-I{folder.parents[1] / 'common'}", kem),
@@ -67,14 +93,17 @@ def variants() -> Iterator[tuple[Path, list[str]]]:
     ways = {(s.backend, s.source if s.backend == "mbedtls" else s.family): s for s in SCHEMES}
     for scheme in ways.values():
         with suppress(Missing):
-            yield HERE / f"{scheme.backend}.c", flags(scheme)
+            file, options = _adapter(CHIPS["cortex-m4"], scheme)
+            yield file, [each for each in options if not each.startswith(("-m", "-Wa"))]
 
 
 def _upstream(chip: Chip, scheme: Scheme, folder: Path) -> list[Path]:
     """The backend's own code. The flags leave out the scheme, so ccache shares what it can."""
-    if scheme.backend == "tuned":
+    if scheme.backend.startswith("tuned"):
         return [replace(builds.build_for("tuned", scheme.name), cpu=chip.cpu).library()]
-    if scheme.backend == "mbedtls":
+    if scheme.backend in PEERS:
+        _, options, files, _ = _peer(chip, scheme)
+    elif scheme.backend == "mbedtls":
         tree = mbedtls_tree()
         options = classical.flags(tree, HERE / "mbedtls_config.h")
         files = [tree / "library" / f"{name}.c" for name in _MBEDTLS.split()]
@@ -90,7 +119,10 @@ def objects(chip: Chip, scheme: Scheme) -> list[Path]:
     """All that the scheme's images are linked from. The first is in the folder for those."""
     if obstacle := Build(cpu=chip.cpu).obstacle():
         raise Missing(obstacle)
-    folder = OUTPUT / "images" / f"{chip.cpu}-{scheme.backend}-{scheme.name}"
-    command = [*compiler(chip, scheme), *flags(scheme), "-Wall", "-Wextra", "-Werror"]
-    adapter = compile_each(command, [HERE / f"{scheme.backend}.c"], folder)
-    return [*adapter, *_upstream(chip, scheme, folder)]
+    folder, (file, options) = _folder(chip, scheme), _adapter(chip, scheme)
+    command = [*compiler(chip, scheme), *options, "-Wall", "-Wextra", "-Werror"]
+    found = [*compile_each(command, [file], folder), *_upstream(chip, scheme, folder)]
+    if _gets_multiplication(chip, scheme):
+        file, options = multiplication()
+        found += compile_each([*compiler(chip, scheme), *options], [file], folder)
+    return found

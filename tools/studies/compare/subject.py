@@ -36,13 +36,18 @@ class Subject:
         self._objects = sources.objects(chip, scheme)
         # The Cortex-M0+'s layout has nothing but the operation, so it gives both chips' sizes.
         self._alone = {
-            operation: Image(self._link("cortex-m0plus", [f"compare_{operation}"]))
+            operation: Image(self._link("cortex-m0plus", self._symbols(operation)))
             for operation in scheme.operations
         }
+
+    def _symbols(self, operation: str) -> list[str]:
+        loading = [f"compare_load_{operation}"] if operation in self.scheme.loaded else []
+        return [f"compare_{operation}", *loading]
 
     def _link(self, layout: str, symbols: Sequence[str]) -> Path:
         guest = [GUEST_SOURCE] if layout in EMULATORS else []
         inputs: list[str | Path] = [*guest, *self._objects, *keeping(symbols)]
+        inputs += sources.link_flags(self.chip, self.scheme)
         compiler = sources.compiler(self.chip, self.scheme)
         return link(layout, compiler, inputs, self._objects[0].parent)
 
@@ -58,7 +63,9 @@ class Subject:
 
         def count() -> list[object]:
             probes = ["heap_peak"] if "heap" in image.symbols else []
-            target = self.chip.start(self._link(self.chip.cpu, [f"compare_{operation}", *probes]))
+            target = self.chip.start(
+                self._link(self.chip.cpu, [*self._symbols(operation), *probes])
+            )
             return [run.to_json() for run in run_cases(target, sizes, operation, cases)]
 
         inputs = (self.chip.cpu, image.digest, tuple(sizes), operation, [tuple(c) for c in cases])

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from tools.studies.compare import results
+from tools.studies.compare import results, strongest
 from tools.studies.compare.chips import KB, Chip
 from tools.studies.compare.measure import Outcome
 from tools.studies.compare.results import Row
@@ -63,5 +63,8 @@ def sections(outcomes: Sequence[Outcome]) -> dict[str, str]:
     measured = [outcome for outcome in outcomes if outcome.operations]
     found = {"sizes": _sizes(measured)} if measured else {}
     for chip in dict.fromkeys(outcome.chip for outcome in measured):
-        found[chip.cpu] = _chip(chip, [outcome for outcome in measured if outcome.chip == chip])
+        own = [outcome for outcome in measured if outcome.chip == chip]
+        found[chip.cpu] = _chip(chip, own)
+        if text := strongest.tables(own):
+            found[f"strongest-{chip.cpu}"] = text
     return found

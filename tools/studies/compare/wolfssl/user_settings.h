@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* wolfCrypt alone, with every cache on and none of its options for small code or memory. */
+
+#ifndef COMPARE_USER_SETTINGS_H_
+#define COMPARE_USER_SETTINGS_H_
+
+#define WOLFCRYPT_ONLY
+#define SINGLE_THREADED
+#define NO_FILESYSTEM
+#define NO_WRITEV
+#define WOLFSSL_NO_SOCK
+#define NO_WOLFSSL_MEMORY
+#define WC_NO_HARDEN
+#define NO_ASN
+#define NO_RSA
+#define NO_DH
+#define NO_DSA
+#define NO_BIG_INT
+#define NO_PWDBASED
+#define WOLFSSL_GENERAL_ALIGNMENT 4
+#define WOLFSSL_USE_ALIGN
+
+#define WOLFSSL_SHA3
+#define WOLFSSL_SHAKE128
+#define WOLFSSL_SHAKE256
+#define WOLFSSL_SHA512
+#define HAVE_ED25519
+
+#define WOLFSSL_HAVE_MLKEM
+#define WOLFSSL_WC_MLKEM
+#define WOLFSSL_NO_ML_KEM_512
+#define WOLFSSL_NO_ML_KEM_1024
+#define WOLFSSL_MLKEM_CACHE_A
+
+#define HAVE_DILITHIUM
+#define WOLFSSL_WC_DILITHIUM
+#define WOLFSSL_NO_ML_DSA_65
+#define WOLFSSL_NO_ML_DSA_87
+#define WOLFSSL_DILITHIUM_NO_ASN1
+#define WOLFSSL_DILITHIUM_ALIGNMENT 4
+#define WC_DILITHIUM_CACHE_MATRIX_A
+#define WC_DILITHIUM_CACHE_PRIV_VECTORS
+#define WC_DILITHIUM_CACHE_PUB_VECTORS
+
+#endif /* COMPARE_USER_SETTINGS_H_ */
