@@ -10,6 +10,7 @@ from pqmqtt._fleet import remote
 from pqmqtt._protocol.commands import State
 from pqmqtt._store import Overview, QueuedCommand
 from pqmqtt._store.store import Store
+from pqmqtt._store.tables import not_enrolled
 from pqmqtt._views import records
 from pqmqtt._views.table import printable
 
@@ -48,7 +49,7 @@ def chosen(
     if arguments.names:
         for name in arguments.names:
             if name not in devices:
-                raise Error(f"{name} is not enrolled: check the name")
+                raise not_enrolled(name)
             if strict and (why := obstacle(devices[name])):
                 raise Error(f"nothing was sent, because of {name}: {why}")
         return list(dict.fromkeys(arguments.names))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pqmqtt._protocol.limits import Limit
 from pqmqtt._store.database import Lock, Row, Values
-from pqmqtt._store.tables import Tables
+from pqmqtt._store.tables import Tables, only
 
 # Longer than any one attempt to deliver.
 _FROZEN_S = 120
@@ -83,7 +83,7 @@ class Alerts:
 
     def newest(self, most: int, name: str | None = None) -> list[Alert]:
         """Oldest first, and with every one that is still open."""
-        chosen, values = ("TRUE", ()) if name is None else ("name = ?", (name,))
+        chosen, values = only("name", name)
         with self._db.snapshot():
             found = self.where(chosen, values, f"ORDER BY a.id DESC LIMIT {most:d}")
             found += self.where(f"{chosen} AND cleared_us IS NULL", values, end="")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pqmqtt._protocol.body import Gap
 from pqmqtt._store.database import Database
+from pqmqtt._store.tables import only
 
 # Finds them all anew. Other firmware may count from 1, so a missing count 0 alone is no hole.
 FIND = """INSERT INTO holes SELECT device, boot, first_count - 1, expected, received_us FROM (
@@ -57,7 +58,7 @@ def open_before(db: Database, device: int, boot: int, count: int, received_us: i
 
 def undeclared(db: Database, device: int | None = None) -> Mapping[int, list[Hole]]:
     """Each device's holes in order, less the ranges that it has reported as dropped."""
-    chosen, values = ("TRUE", ()) if device is None else ("device = ?", (device,))
+    chosen, values = only("device", device)
     holes = f"SELECT * FROM holes WHERE {chosen} ORDER BY device, boot, last_count"
     gaps = """SELECT device, first_boot, first_count, last_boot, last_count, dropped
         FROM gaps WHERE device = ? ORDER BY first_boot, first_count"""

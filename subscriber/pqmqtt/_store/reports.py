@@ -8,7 +8,7 @@ from pqmqtt._protocol.body import Status
 from pqmqtt._protocol.model import Mode, SiteKeys, modes_of
 from pqmqtt._store import Overview, holes
 from pqmqtt._store.database import Row
-from pqmqtt._store.tables import Tables
+from pqmqtt._store.tables import Tables, only
 
 # Counting a longer queue would make a scrape slow just when it is needed.
 _MOST_COUNTED = 1_000_000
@@ -31,7 +31,7 @@ class Reports:
 
     def overview(self, name: str | None = None) -> list[Overview]:
         """One device or all, by name. It reads no sample."""
-        chosen, values = ("TRUE", ()) if name is None else ("name = ?", (name,))
+        chosen, values = only("name", name)
         devices = f"""SELECT id, name, modes, revoked_us, last_seen_us, last_mode, health, status,
                 site_key_id, site_kem,
                 (SELECT count(*) FROM gaps WHERE device = d.id),

@@ -14,6 +14,11 @@ def not_enrolled(name: str) -> Error:
     return Error(f"{name} is not enrolled: check the name")
 
 
+def only(column: str, name: str | None) -> tuple[str, tuple[str, ...]]:
+    """A condition and its values, for the rows of one device, or with None of all."""
+    return ("TRUE", ()) if name is None else (f"{column} = ?", (name,))
+
+
 class Tables:
     def __init__(self, database: Database) -> None:
         self.db = database

@@ -15,7 +15,7 @@ from pqmqtt._protocol.update import Version
 from pqmqtt._store.alerts import About, Alert, Alerts, limit_in
 from pqmqtt._store.database import Row
 from pqmqtt._store.samples import WHEN
-from pqmqtt._store.tables import Tables
+from pqmqtt._store.tables import Tables, only
 
 # A gap or a conflict is an instant. Its alert lasts until there has been none for this long.
 QUIET_US = 3600 * SECOND_US
@@ -82,7 +82,7 @@ class Watching:
         self._tables, self._db, self._alerts = tables, tables.db, alerts
 
     def pulses(self, silent_after_us: int | None, name: str | None = None) -> list[Pulse]:
-        chosen, values = ("TRUE", ()) if name is None else ("name = ?", (name,))
+        chosen, values = only("name", name)
         query = f"""SELECT id, name, label, location, revoked_us, last_seen_us, sampled_us,
             period_ms, status, health FROM devices WHERE {chosen}"""
         rows = self._db.rows(query, values)
@@ -116,7 +116,7 @@ class Watching:
         def changes(name: str | None) -> dict[str, list[Callable[[], object]]]:
             found: defaultdict[str, list[Callable[[], object]]] = defaultdict(list)
             pulses = {each.name: each for each in self.pulses(silent_after_us, name)}
-            chosen, values = ("TRUE", ()) if name is None else ("name = ?", (name,))
+            chosen, values = only("name", name)
             overdue = {
                 each.name
                 for each in pulses.values()

@@ -11,13 +11,11 @@ from pqmqtt._protocol.kinds import Kinds, kind_of, title
 from pqmqtt._protocol.limits import Limit
 from pqmqtt._site.rules import Rules
 from pqmqtt._store.alerts import About, Alert
+from pqmqtt._store.rollouts import PRESENT_US
 from pqmqtt._store.store import Store
 from pqmqtt._store.watching import Pulse, Recent
 from pqmqtt._views import records
 from pqmqtt._views.records import Record
-
-# Three probes, at the usual interval.
-_HEARD_WITHIN_US = 90 * durations.SECOND_US
 
 
 class State(enum.StrEnum):
@@ -54,7 +52,7 @@ def _state(pulse: Pulse, alerts: list[Alert], now_us: int) -> State:
     if pulse.heard_us is None:
         return State.NO_SAMPLES
     if pulse.due_us is None or pulse.is_overdue(now_us):
-        lately_us = max(pulse.due_us or 0, now_us - max(pulse.patience_us, _HEARD_WITHIN_US))
+        lately_us = max(pulse.due_us or 0, now_us - max(pulse.patience_us, PRESENT_US))
         return State.NO_SAMPLES if pulse.heard_us > lately_us else State.SILENT
     return State.ALERTING if any(a.about is not About.SILENT for a in alerts) else State.OK
 
