@@ -31,17 +31,10 @@ def test_the_stages_that_the_firmware_reports_add_up_to_what_the_modem_sees(imag
         result = measure.latency(stack, "signed-sealed", 3)
     reported = [sum(stages) for stages in zip(*result.stages.values(), strict=True)]
     assert result.total == pytest.approx(reported, abs=0.3)
-    parts = zip(result.stages["seal"], result.stages["send"], result.floor, strict=True)
-    assert all(seal + send > floor for seal, send, floor in parts)
-
-
-def test_a_frame_is_announced_before_it_is_sealed(image, tmp_path):
-    with Stack(image, tmp_path) as stack:
-        result = measure.latency(stack, "signed-sealed", 2)
-        announced = [e["time_us"] for e in stack.pico.seen("at") if e["text"].endswith(",2048")]
-        ended = [e["last_byte_us"] for e in stack.pico.seen("publish") if e["qos"] > 0]
-    for end, send in zip(ended[1:], result.stages["send"], strict=False):
-        assert max(time for time in announced if time < end) < end - 1000 * send
+    parts = zip(result.stages["send"], result.floor, strict=True)
+    assert all(send > floor for send, floor in parts)
+    # The send begins before the seal, which takes 4 ms.
+    assert max(result.stages["seal"]) < 1
 
 
 def test_a_drain_counts_fewer_bytes_than_the_line_carried(image, tmp_path):

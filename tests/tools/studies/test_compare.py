@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from tools.studies.compare import __main__ as compare
-from tools.studies.compare import answers, results, sources, tables
+from tools.studies.compare import answers, peers, results, sources, tables
 from tools.studies.compare.chips import CHIPS, KB
 from tools.studies.compare.measure import measure
 from tools.studies.compare.schemes import ONCE, SCHEMES, Runs
@@ -67,9 +67,10 @@ def test_with_no_workspace_our_own_rows_still_come(run, no_workspace, capsys):
     status, summary, runs, skipped = run("--scheme", *names)
     assert status == 0
     assert [(r["chip"], r["unit"], r["scheme"], r["backend"], r["operation"]) for r in summary] == [
-        (chip, unit, name, "tuned", operation)
+        (chip, unit, name, backend, operation)
         for chip, unit in [("cortex-m0plus", "cycles"), ("cortex-m4", "instructions")]
         for name, operations in [("ML-KEM-768", "encaps decaps"), ("ML-DSA-44", "sign verify")]
+        for backend in ["tuned", "tuned-cached"]
         for operation in ["keygen", *operations.split()]
     ]
     assert {row["version"] for row in summary + runs + skipped} == {"1"}
@@ -80,17 +81,19 @@ def test_with_no_workspace_our_own_rows_still_come(run, no_workspace, capsys):
         assert (min(counts), max(counts)) == (int(row["min"]), int(row["max"]))
         assert abs(sum(counts) / 2 - int(row["mean"])) <= 0.5
         assert int(row["mean"]) > 100_000
-        assert 1000 < int(row["stack"]) < int(row["ram"]) < 32 * KB
+        assert 1000 < int(row["stack"]) < int(row["ram"]) < 40 * KB
         assert 1000 < int(row["code"]) < 32 * KB
-        assert (row["heap"], row["static"], row["fits"]) == ("0", "0", "yes")
+        assert (row["heap"], row["fits"]) == ("0", "yes")
+        assert row["static"] == "0" or row["backend"] == "tuned-cached"
     keygen = summary[0]
     assert int(keygen["ram"]) == int(keygen["stack"]) + 1184 + 2400
     assert (keygen["ciphertext"], keygen["signature"]) == ("1088", "")
-    assert len(skipped) == 2 * len(names)
-    assert all("run `make workspace`" in row["reason"] for row in skipped)
+    for row in skipped:
+        group = " WITH=peers" if row["backend"] in peers.PEERS else ""
+        assert row["reason"].endswith(f"run `make workspace{group}`")
     shown = capsys.readouterr().out
     assert paths.NO_NTRU in shown
-    assert shown.endswith("4 measured, 0 failed, 10 skipped\n")
+    assert shown.endswith("8 measured, 0 failed, 20 skipped\n")
 
 
 def test_a_missing_emulator_is_named_and_the_other_chip_is_measured(run, monkeypatch):
@@ -192,14 +195,14 @@ def test_the_page_has_every_scheme_and_column():
     for marker in CHIPS:
         text = page.split(f"compare:{marker} -->")[1]
         rows = [[cell.strip() for cell in line.split("|")[1:3]] for line in text.splitlines()]
-        assert all([each.name, each.backend] in rows for each in SCHEMES)
+        assert all([s.name, s.backend] in rows for s in SCHEMES if s.cpu in (None, marker))
     for column in {*results.SUMMARY, *results.RUNS, *results.SKIPPED}:
         assert f"`{column}`" in page
 
 
 def test_sizes_and_categories_are_pqcleans(pqclean, ntru):
     for each in SCHEMES:
-        if each.backend != "mbedtls":
+        if each.level:
             meta = yaml.safe_load((sources.pqclean_folder(each) / "META.yml").read_bytes())
             output = "ciphertext" if each.kind == "kem" else "signature"
             lengths = [meta[f"length-{name}"] for name in ("public-key", "secret-key", output)]
@@ -236,3 +239,27 @@ def test_a_baseline_uses_the_heap_and_a_broken_one_is_refused(zephyr_base, spoil
     spoil("mbedtls.c", "product + 1", "product + 2")
     with pytest.raises(answers.Wrong, match="encaps differs from mbedTLS's test vectors"):
         answers.check(Subject(M4, ecdh))
+
+
+@pytest.mark.parametrize(
+    ("name", "backend", "adapter", "right", "wrong"),
+    [
+        (
+            "ML-KEM-768",
+            "mlkem-native",
+            "mlkem_native.c",
+            "(secret, ct, sk)",
+            "(secret, ct + 1, sk)",
+        ),
+        ("ECDH-P256", "p256-cortex", "p256.c", "(secret, result.x)", "(secret, result.y)"),
+    ],
+)
+def test_a_peer_is_measured_and_a_broken_one_is_refused(
+    zephyr_base, spoil, name, backend, adapter, right, wrong
+):
+    outcome = measure(M4, scheme(name, backend), ONCE)
+    if "WITH=peers" in outcome.reason:
+        pytest.skip(outcome.reason)
+    assert len(outcome.operations) == 3
+    spoil(adapter, right, wrong)
+    assert measure(M4, scheme(name, backend), ONCE).failed

@@ -95,16 +95,23 @@ static int sign_frame(struct pqmqtt_publisher *publisher, uint8_t *frame,
 				  &outgoing->attempts);
 }
 
-static int seal_frame(struct pqmqtt_publisher *publisher, uint8_t *frame, size_t *len)
+/* A frame is ready as soon as the port may begin to send it. */
+static int seal_frame(struct pqmqtt_publisher *publisher, uint8_t *frame,
+		      struct pqmqtt_outgoing *outgoing)
 {
 	const struct pqmqtt_platform *platform = publisher->platform;
-	const size_t inner_len = *len;
+	const size_t inner_len = outgoing->len;
 	uint8_t nonce[PQMQTT_NONCE_BYTES];
 
 	if (platform->sealed == NULL || platform->crypto->seal_in_parts == NULL) {
-		return pqmqtt_session_seal(&publisher->session, platform->crypto, frame, len);
+		const int ret = pqmqtt_session_seal(&publisher->session, platform->crypto, frame,
+						    &outgoing->len);
+
+		outgoing->ready_us = pqmqtt_now(publisher);
+		return ret;
 	}
-	pqmqtt_session_put_header(&publisher->session, frame, len, nonce);
+	pqmqtt_session_put_header(&publisher->session, frame, &outgoing->len, nonce);
+	outgoing->ready_us = pqmqtt_now(publisher);
 	platform->sealed(platform->context, frame + SEALED_HEADER);
 	return platform->crypto->seal_in_parts(publisher->session.up_key, nonce, frame,
 					       SEALED_HEADER, frame + SEALED_HEADER, inner_len,
@@ -154,8 +161,7 @@ int pqmqtt_variant_protect(struct pqmqtt_publisher *publisher, uint8_t *buffer, 
 	}
 	outgoing->ready_us = signed_at;
 	if (ret == 0 && inner != buffer) {
-		ret = seal_frame(publisher, buffer, &outgoing->len);
-		outgoing->ready_us = pqmqtt_now(publisher);
+		ret = seal_frame(publisher, buffer, outgoing);
 	}
 	outgoing->stages = (struct pqmqtt_stages){
 		.queue_us = time_queued(publisher, batch->first, start),
