@@ -14,9 +14,9 @@ def not_enrolled(name: str) -> Error:
     return Error(f"{name} is not enrolled: check the name")
 
 
-def only(column: str, name: str | None) -> tuple[str, tuple[str, ...]]:
+def only(column: str, device: str | int | None) -> tuple[str, tuple[str | int, ...]]:
     """A condition and its values, for the rows of one device, or with None of all."""
-    return ("TRUE", ()) if name is None else (f"{column} = ?", (name,))
+    return ("TRUE", ()) if device is None else (f"{column} = ?", (device,))
 
 
 class Tables:

@@ -57,7 +57,7 @@ class CortexM4(Machine):
         return core
 
     def _execute(self, symbol: str) -> None:
-        """Unicorn can go astray after a hooked store in an IT block, so the trace has its own run."""
+        """Unicorn can go astray after a hooked store in an IT block, so tracing is a second run."""
         entry, core, blocks = self.cpu.r[15] | 1, self._start(), array("Q")
         core.hook_add(unicorn.UC_HOOK_BLOCK, lambda _, at, *rest: blocks.append(at | _BLOCK))
         core.emu_start(entry, EXIT & ~1)

@@ -96,8 +96,12 @@ export class Core1 {
 
   /** Of the MPU (2.4.6), only one region over all the flash, with no access, is modelled. */
   private shutsOutFlash(): boolean {
-    const [control, base, region] = [MPU_CTRL, MPU_RBAR, MPU_RASR].map((at) => this.mpu.get(at) ?? 0);
-    return (control & 1) === 1 && (base & ~0xff) === FLASH && (region & 0x0700ff3f) === (27 << 1) + 1;
+    const [control, base, region] = [MPU_CTRL, MPU_RBAR, MPU_RASR].map(
+      (at) => this.mpu.get(at) ?? 0,
+    );
+    return (
+      (control & 1) === 1 && (base & ~0xff) === FLASH && (region & 0x0700ff3f) === (27 << 1) + 1
+    );
   }
 
   private addFifos(): void {
@@ -108,7 +112,9 @@ export class Core1 {
       if (offset === FIFO_RD) return this.pop(this.current);
       if (offset !== FIFO_ST) return read(offset);
       const room = this.fifos[1 - this.current].length < FIFO_DEPTH;
-      return (this.fifos[this.current].length ? VLD : 0) | (room ? RDY : 0) | this.errors[this.current];
+      return (
+        (this.fifos[this.current].length ? VLD : 0) | (room ? RDY : 0) | this.errors[this.current]
+      );
     };
     sio.writeUint32 = (offset, value) => {
       if (offset === FIFO_WR) this.push(this.current, value);
