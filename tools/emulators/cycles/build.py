@@ -33,7 +33,7 @@ TOOLCHAINS = {
     # The AN505 starts in its secure state, whose memories have other addresses.
     "cortex-m33": (
         ["arm-none-eabi-gcc", "-mcpu=cortex-m33", "-mthumb"],
-        [*GUEST, "-Wl,--section-start=.vectors=0x10000000,-Ttext=0x10000400,-Tdata=0x38024000"],
+        [*GUEST, "-Wl,--section-start=.vectors=0x10000000,-Ttext=0x10000400,-Tbss=0x38024000"],
     ),
     "rv32": (["clang", *RV32], [*GUEST, "-nostdlib", "-fuse-ld=lld", "-Wl,--no-rosegment"]),
 }
