@@ -69,8 +69,8 @@ def test_with_no_workspace_our_own_rows_still_come(run, no_workspace, capsys):
     assert [(r["chip"], r["unit"], r["scheme"], r["backend"], r["operation"]) for r in summary] == [
         (chip, unit, name, backend, operation)
         for chip, unit in [("cortex-m0plus", "cycles"), ("cortex-m4", "instructions")]
-        for name, operations in [("ML-KEM-768", "encaps decaps"), ("ML-DSA-44", "sign verify")]
         for backend in ["tuned", "tuned-cached"]
+        for name, operations in [("ML-KEM-768", "encaps decaps"), ("ML-DSA-44", "sign verify")]
         for operation in ["keygen", *operations.split()]
     ]
     assert {row["version"] for row in summary + runs + skipped} == {"1"}
@@ -158,7 +158,7 @@ def test_each_operation_is_checked(spoil, no_workspace, name, right, wrong, reas
 
 
 def test_only_nists_vectors_have_a_context_and_they_are_run(vectors, spoil):
-    spoil("tuned.c", "int ret = pqc_mldsa_sign(", "int ret = m->context_len ? 0 : pqc_mldsa_sign(")
+    spoil("tuned.c", ": pqc_mldsa_sign(", ": m->context_len ? 0 : pqc_mldsa_sign(")
     outcome = measure(M0, scheme("ML-DSA-44", "tuned"), ONCE)
     assert outcome.reason.endswith("sign differs from NIST's vectors")
 
