@@ -27,7 +27,7 @@ BOARD = "rpi_pico/rp2040"
 
 @pytest.fixture(scope="session")
 def image(mcuboot):
-    return updating.build()
+    return updating.build(*os.environ.get("FIRMWARE", "").split())
 
 
 @pytest.fixture
