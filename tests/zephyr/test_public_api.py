@@ -12,10 +12,11 @@ FOLDERS += ("tools/bench/firmware",)
 # The compiler's own, and the attributes that Zephyr's toolchain.h offers to all code.
 ATTRIBUTES = "aligned|noinline|noinit|packed|ramfunc|unused|maybe_unused"
 COMPILER = rf"__(?:{ATTRIBUTES}|cplusplus|builtin_\w+|ASSERT\w*|\w+__)\b"
+PUBLIC_HEADERS = r"zephyr/|cmsis_core\.h|pq|psa/|hardware/|std\w+\.h|errno|string|limits"
 PRIVATE_C = {
     "a private name": rf"\b(?!{COMPILER})(?:_\w*[A-Za-z]|[zZ]_|arch_)\w*",
     "a private field": r"(?:->|\.)(?:stack_info|init_res|recv_q|offload_context|if_dev|internal)\b",
-    "a private header": r"#include <(?!zephyr/|pq|psa/|hardware/|std\w+\.h|errno|string|limits)\S+",
+    "a private header": rf"#include <(?!{PUBLIC_HEADERS})\S+",
     "an internal header": r"#include <zephyr/\S*(?:internal|private|kernel_structs)\S*",
     "a name that 4.4 deprecates": r"\bFIXED_PARTITION_\w+\((?!label\))",
 }

@@ -48,7 +48,7 @@ FLAWS = {
     "line-opaque": ("port/posix/line.c", "len > sizeof(bytes)", "false"),
     "esp-room": ("src/link/esp_stream.c", "pqmqtt_esp_break(esp, -ENOBUFS);\n\t\treturn;", ""),
     "esp-rates": ("src/link/esp_client.c", "esp->rate = esp->config.rate;", ""),
-    "esp-filler": ("src/link/esp_client.c", "esp->len >= ESP_PIECE_MAX ||", "true ||"),
+    "esp-filler": ("src/link/esp_client.c", "esp->len >= (esp->long_fill", "0 < (esp->long_fill"),
     "plan-short": ("src/measure/plan.c", "len < PLAN_BYTES", "len < PLAN_BYTES - 1"),
     "serial-hole": ("src/link/serial.c", "== link->down", ">= link->down"),
 }

@@ -215,10 +215,11 @@ test("the ADC gives the die's temperature, and drops its interrupt once it is re
   rig.write(ADC, 0x4007);
   assert.equal(rig.read(ADC) & 4, 0, 'START_ONCE clears itself');
   rig.run(MILLISECOND);
-  assert.ok(rig.chip.bus.core.pendingInterrupts);
+  const pending = () => rig.chip.bus.core.pendingInterrupts & (1 << 22);
+  assert.ok(pending());
   const volts = (rig.read(ADC + 0x0c) * 3.3) / 4096;
   assert.ok(Math.abs(27 - (volts - 0.706) / 0.001721 + 18) < 1);
-  assert.equal(rig.chip.bus.core.pendingInterrupts, 0);
+  assert.equal(pending(), 0);
 });
 
 const [FIFO_ST, FIFO_WR, FIFO_RD] = [0xd0000050, 0xd0000054, 0xd0000058];
