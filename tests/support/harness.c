@@ -294,7 +294,6 @@ static void make_chip(const struct request *request)
 	noise_state = ~request->a;
 	crypto = pqmqtt_psa_crypto;
 	crypto.seal = seal_and_tell;
-	crypto.seal_in_parts = seal_in_parts;
 	platform = (struct pqmqtt_platform){.uptime_us = read_uptime,
 					    .noise = read_noise,
 					    .event = tell_event,
@@ -354,6 +353,7 @@ static int boot(const struct request *request)
 					PQMQTT_SIGN_DUAL_BYTES(provision.mldsa)};
 
 	platform.helper = &helper;
+	platform.seal_in_parts = seal_in_parts;
 	platform.sealed = ways[request->a] == &pqmqtt_sign_dual ? send_early : NULL;
 	config = (struct pqmqtt_config){
 		.provision = &provision,

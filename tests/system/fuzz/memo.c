@@ -104,8 +104,7 @@ const struct pqmqtt_crypto *memo_crypto(void)
 	static struct pqmqtt_crypto crypto;
 
 	CHECK(psa_crypto_init() == PSA_SUCCESS);
-	crypto = pqmqtt_psa_crypto;
-	crypto.hkdf = hkdf;
-	crypto.x25519 = x25519;
+	crypto = (struct pqmqtt_crypto){pqmqtt_psa_crypto.seal, pqmqtt_psa_crypto.open, hkdf,
+					x25519};
 	return &crypto;
 }

@@ -58,13 +58,6 @@ struct pqmqtt_crypto {
 	/** X25519 with a clamped scalar; a NULL point is the base point. NULL: no hybrid. */
 	int (*x25519)(uint8_t out[PQMQTT_X25519_BYTES], const uint8_t scalar[PQMQTT_X25519_BYTES],
 		      const uint8_t *point);
-#if !PQMQTT_TINY
-	/** Optional. As seal, and as it goes it tells @p sealed where the finished bytes end. */
-	int (*seal_in_parts)(const uint8_t key[PQMQTT_KEY_BYTES],
-			     const uint8_t nonce[PQMQTT_NONCE_BYTES], const uint8_t *aad,
-			     size_t aad_len, uint8_t *data, size_t len, pqmqtt_progress sealed,
-			     void *context);
-#endif
 };
 
 /** The fields of the health TLV; docs/reference/protocol.md says what each holds. */
@@ -137,6 +130,11 @@ struct pqmqtt_platform {
 	void (*restart)(void *context);
 	/** Optional. False puts such a restart off, and it is asked again in a second. */
 	bool (*may_restart)(void *context);
+	/** Optional. As crypto->seal, and it tells @p sealed where the finished bytes end. */
+	int (*seal_in_parts)(const uint8_t key[PQMQTT_KEY_BYTES],
+			     const uint8_t nonce[PQMQTT_NONCE_BYTES], const uint8_t *aad,
+			     size_t aad_len, uint8_t *data, size_t len, pqmqtt_progress sealed,
+			     void *context);
 	/**
 	 * Optional, with seal_in_parts. Called while pqmqtt_publisher_next() seals samples: the
 	 * frame's `len` and `qos` are final, and so is its buffer up to `end`. The port may send

@@ -50,15 +50,14 @@ static int aead_seal(const uint8_t key[PQMQTT_KEY_BYTES], const uint8_t nonce[PQ
 	return to_errno(status);
 }
 
-/* mbedTLS has AEAD in parts from version 3. */
 #ifdef PQMQTT_PSA_IN_PARTS
 /* Whole blocks of ChaCha20, and far quicker to seal than a UART is to send. */
 #define PART_BYTES 256
 
-static int aead_seal_in_parts(const uint8_t key[PQMQTT_KEY_BYTES],
-			      const uint8_t nonce[PQMQTT_NONCE_BYTES], const uint8_t *aad,
-			      size_t aad_len, uint8_t *data, size_t len, pqmqtt_progress sealed,
-			      void *context)
+int pqmqtt_psa_seal_in_parts(const uint8_t key[PQMQTT_KEY_BYTES],
+			     const uint8_t nonce[PQMQTT_NONCE_BYTES], const uint8_t *aad,
+			     size_t aad_len, uint8_t *data, size_t len, pqmqtt_progress sealed,
+			     void *context)
 {
 	psa_aead_operation_t operation = psa_aead_operation_init();
 	uint8_t *const end = data + len;
@@ -159,9 +158,6 @@ static int x25519(uint8_t out[PQMQTT_X25519_BYTES], const uint8_t scalar[PQMQTT_
 
 const struct pqmqtt_crypto pqmqtt_psa_crypto = {
 	.seal = aead_seal,
-#ifdef PQMQTT_PSA_IN_PARTS
-	.seal_in_parts = aead_seal_in_parts,
-#endif
 	.open = aead_open,
 	.hkdf = hkdf,
 #ifndef PQMQTT_NO_HYBRID

@@ -54,6 +54,9 @@ int pqmqtt_client_start(const struct pqmqtt_client_config *config)
 		.health = health,
 		.crypto = &pqmqtt_psa_crypto,
 		.unique_id = id,
+#ifdef PQMQTT_PSA_IN_PARTS
+		.seal_in_parts = pqmqtt_psa_seal_in_parts,
+#endif
 		.helper = IS_ENABLED(CONFIG_PQMQTT_SIGN_DUAL) ? &pqmqtt_second_core : NULL,
 	};
 	const char *problem;

@@ -103,7 +103,7 @@ static int seal_frame(struct pqmqtt_publisher *publisher, uint8_t *frame,
 	const size_t inner_len = outgoing->len;
 	uint8_t nonce[PQMQTT_NONCE_BYTES];
 
-	if (platform->sealed == NULL || platform->crypto->seal_in_parts == NULL) {
+	if (platform->sealed == NULL || platform->seal_in_parts == NULL) {
 		const int ret = pqmqtt_session_seal(&publisher->session, platform->crypto, frame,
 						    &outgoing->len);
 
@@ -113,9 +113,9 @@ static int seal_frame(struct pqmqtt_publisher *publisher, uint8_t *frame,
 	pqmqtt_session_put_header(&publisher->session, frame, &outgoing->len, nonce);
 	outgoing->ready_us = pqmqtt_now(publisher);
 	platform->sealed(platform->context, frame + SEALED_HEADER);
-	return platform->crypto->seal_in_parts(publisher->session.up_key, nonce, frame,
-					       SEALED_HEADER, frame + SEALED_HEADER, inner_len,
-					       platform->sealed, platform->context);
+	return platform->seal_in_parts(publisher->session.up_key, nonce, frame, SEALED_HEADER,
+				       frame + SEALED_HEADER, inner_len, platform->sealed,
+				       platform->context);
 }
 
 static void add_statements(const struct pqmqtt_publisher *publisher, const uint8_t *buffer,
