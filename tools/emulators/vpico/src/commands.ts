@@ -143,8 +143,8 @@ function probes(board: Board): Commands {
   const status = (): Fields => ({
     pc: board.chip?.bus.core.PC ?? 0,
     cycles: board.chip?.cpu.cycles ?? 0,
-    core1: board.chip?.core1.state,
-    core1_asleep: board.chip?.core1.asleep,
+    core1: board.chip?.core1.state ?? 'held',
+    core1_asleep: board.chip?.core1.asleep ?? false,
     core1_cycles: board.chip?.core1.cycles ?? 0,
     core1_flash_reads: board.chip?.core1.flashReads ?? 0,
     clock_hz: board.chip?.bus.clkSys ?? 0,
